@@ -1,0 +1,84 @@
+"""The errors that a caller or an operator can be shown."""
+
+from typing import Literal
+
+ErrorCode = Literal[
+    "invalid_request",
+    "unauthorized",
+    "spend_cap_reached",
+    "forbidden",
+    "not_found",
+    "conflict",
+    "rate_limited",
+    "internal",
+    "upstream_unavailable",
+    "upstream_timeout",
+]
+
+_STATUS_AND_RETRYABLE: dict[ErrorCode, tuple[int, bool]] = {
+    "invalid_request": (400, False),
+    "unauthorized": (401, False),
+    "spend_cap_reached": (402, False),
+    "forbidden": (403, False),
+    "not_found": (404, False),
+    "conflict": (409, False),
+    "rate_limited": (429, True),
+    "internal": (500, True),
+    "upstream_unavailable": (502, True),
+    "upstream_timeout": (504, True),
+}
+
+
+class GateError(Exception):
+    """A refused or failed call. Its text goes to the caller, so it never holds a key or an address."""
+
+    def __init__(
+        self,
+        code: ErrorCode,
+        message: str,
+        *,
+        status: int | None = None,
+        retryable: bool | None = None,
+        reason: str | None = None,
+        next: str | None = None,
+        required_micro: int | None = None,
+        retry_after_seconds: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        usual_status, usually_retryable = _STATUS_AND_RETRYABLE[code]
+        self.code: ErrorCode = code
+        self.message = message
+        self.status = status or usual_status
+        self.retryable = usually_retryable if retryable is None else retryable
+        self.reason = reason
+        self.next = next
+        self.required_micro = required_micro
+        self.retry_after_seconds = retry_after_seconds
+        self.price_micro = 0
+        """What the failed call was charged; the meter sets it once that charge is stored."""
+
+
+class UpstreamError(GateError):
+    """An upstream's failure. Unless it blames the request, the route's next entry may be tried."""
+
+    detail = ""
+    """The cause in full, for the operator's log and `weirgate check`. It may hold an address, never a key."""
+
+    def with_detail(self, detail: str) -> "UpstreamError":
+        self.detail = detail
+        return self
+
+
+class ConfigError(Exception):
+    """A setting, flag or file that stops the start. The text names it."""
+
+
+def invalid(message: str, *, next: str | None = None) -> GateError:
+    return GateError("invalid_request", message, next=next)
+
+
+def unavailable(message: str, reason: str) -> GateError:
+    """The server itself cannot take the call just now."""
+    return GateError(
+        "internal", message, status=503, reason=reason, next="Try again shortly.", retry_after_seconds=1
+    )
