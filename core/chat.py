@@ -144,3 +144,12 @@ class Reply(Struct, omit_defaults=True):
     refusal: str = ""
     logprobs: list[dict[str, Any]] = []
     state: dict[str, Any] = {}
+
+
+class Receipt(Struct):
+    """A finished call whose charge is on disk."""
+
+    request_id: str
+    reply: Reply
+    price_micro: int
+    replayed: bool = False

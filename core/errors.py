@@ -82,3 +82,8 @@ def unavailable(message: str, reason: str) -> GateError:
     return GateError(
         "internal", message, status=503, reason=reason, next="Try again shortly.", retry_after_seconds=1
     )
+
+
+def abandoned() -> GateError:
+    """The caller went away, so this one is only ever recorded."""
+    return GateError("invalid_request", "The caller left before the reply ended.", reason="abandoned")

@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 
-import msgspec
 from msgspec import Struct
 
 from .chat import ChatRequest, ImagePart, Usage
+from .json import encode
 
 RATE_DECIMAL_PLACES = 12
 _RATE_SCALE = 10**RATE_DECIMAL_PLACES
@@ -15,8 +15,6 @@ TEMPLATE_ALLOWANCE_TOKENS = 128
 TOOLS_ALLOWANCE_TOKENS = 1024
 """Vendors add several hundred tokens of instructions when tools or a schema are offered."""
 GUESSED_BYTES_PER_TOKEN = 4
-
-_encode = msgspec.json.Encoder().encode
 
 
 def scale_rate(usd_per_mtok: Decimal) -> int:
@@ -76,18 +74,18 @@ def guess_tokens(size_bytes: int) -> int:
 
 def measure_input(request: ChatRequest, image_tokens: int, context_tokens: int | None) -> InputSize:
     """One token for each byte of compact JSON, since no tokenizer makes more, plus the allowances."""
-    size_bytes = len(_encode(request.messages))
+    size_bytes = len(encode(request.messages))
     images = 0
     for message in request.messages:
         if isinstance(message.content, list):
             for part in message.content:
                 if isinstance(part, ImagePart):
                     images += 1
-                    size_bytes -= len(_encode(part.url))
+                    size_bytes -= len(encode(part.url))
     allowance_tokens = TEMPLATE_ALLOWANCE_TOKENS
     for offered in (request.tools, request.json_schema, request.options.get("response_format")):
         if offered:
-            size_bytes += len(_encode(offered))
+            size_bytes += len(encode(offered))
             allowance_tokens = TEMPLATE_ALLOWANCE_TOKENS + TOOLS_ALLOWANCE_TOKENS
     bound_tokens = size_bytes + images * image_tokens + allowance_tokens
     if context_tokens:

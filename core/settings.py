@@ -1,6 +1,7 @@
 """Every setting with its default. docs/configuration.md explains each one."""
 
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -122,3 +123,7 @@ class Settings(Section, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_usd("run_usd", self.run_usd)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.config_path).parent if self.config_path else Path.cwd()

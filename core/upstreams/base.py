@@ -5,11 +5,12 @@ from collections.abc import AsyncGenerator
 
 from ..caller import Origin
 from ..chat import ChatRequest, Piece
+from ..turns import Turns
 
 
 class Upstream(ABC):
-    max_calls: int | None = None
-    """How many calls it takes at once in this process; more wait their turn."""
+    turns: Turns | None = None
+    """The queue of an upstream that takes only so many calls at once."""
     first_token_seconds: float | None = None
     """How long it may stay silent before the route moves on, if not the usual limit."""
     may_fall_back = True
@@ -17,7 +18,7 @@ class Upstream(ABC):
 
     @abstractmethod
     def stream(self, request: ChatRequest, model: str, origin: Origin) -> AsyncGenerator[list[Piece], None]:
-        """Yield what each read brought as one list, and never an empty one: a list counts as progress.
+        """Yield what each read brought as one list.
 
         Raise `UpstreamError` on a failure, after yielding the good pieces that came before it.
         Closing the generator must stop the upstream's work.

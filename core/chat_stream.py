@@ -1,0 +1,79 @@
+"""A model call for Python code, which pulls the pieces or awaits the whole reply."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Any
+
+from .call import Deliver
+from .chat import Piece, Receipt
+from .errors import abandoned
+from .handoff import Handoff
+from .watch import Watch
+
+
+class ChatStream:
+    """`await` it for a plain call, or `async for` over it for a stream. Nothing starts until then.
+
+    A failure raises `GateError`. A loop that is left early stops the upstream and is charged for what
+    it got; inside `async with`, that has happened by the end of the block.
+    """
+
+    def __init__(self, run: Callable[[Watch, Deliver | None], Awaitable[Receipt]]) -> None:
+        self._run = run
+        self._watch: Watch | None = None
+        self._task: asyncio.Task[Receipt] | None = None
+
+    @property
+    def receipt(self) -> Receipt:
+        """The whole reply and its price, once the loop has ended."""
+        if not self._task or not self._task.done():
+            raise RuntimeError("the call has not ended yet")
+        return self._task.result()
+
+    def _start(self, deliver: Deliver | None) -> asyncio.Task[Receipt]:
+        if self._task:
+            raise RuntimeError("a call can be read only once")
+        watch = self._watch = Watch()
+
+        async def run() -> Receipt:
+            try:
+                return await self._run(watch, deliver)
+            finally:
+                watch.close()
+
+        self._task = asyncio.create_task(run())
+        # A caller that has left never asks for the error.
+        self._task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._task
+
+    def __await__(self) -> Generator[Any, None, Receipt]:
+        return self._start(None).__await__()
+
+    async def __aiter__(self) -> AsyncGenerator[Piece, None]:
+        batches = Handoff[list[Piece]]()
+
+        async def deliver(pieces: list[Piece]) -> None:
+            batches.put(pieces)
+            await batches.room()
+
+        task = self._start(deliver)
+        task.add_done_callback(lambda _: batches.close())
+        try:
+            while taken := await batches.take():
+                for batch in taken:
+                    for piece in batch:
+                        yield piece
+            task.result()
+        finally:
+            await self.aclose()
+
+    async def aclose(self) -> None:
+        if self._task and self._watch and not self._task.done():
+            self._watch.stop(abandoned())
+            await asyncio.wait([self._task])
+
+    async def __aenter__(self) -> "ChatStream":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
