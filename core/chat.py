@@ -47,6 +47,12 @@ class ChatMessage(_Value):
     state: dict[str, Any] = {}
     """What the upstream asked to see again with this assistant turn: see `State`."""
 
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join([part.text for part in self.content if isinstance(part, TextPart)])
+        return self.content or ""
+
 
 class Tool(_Value):
     name: str

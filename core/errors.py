@@ -62,7 +62,9 @@ class UpstreamError(GateError):
     """An upstream's failure. Unless it blames the request, the route's next entry may be tried."""
 
     detail = ""
-    """The cause in full, for the operator's log and `weirgate check`. It may hold an address, never a key."""
+    """The cause, for the operator's log. It may hold an address, but never a key or a prompt."""
+    said = ""
+    """The upstream's own words, for `weirgate check`. They may quote the prompt, so they are not logged."""
 
     def with_detail(self, detail: str) -> "UpstreamError":
         self.detail = detail

@@ -10,7 +10,7 @@ from .errors import GateError, invalid
 T = TypeVar("T")
 Json = dict[str, Any]
 
-encode = msgspec.json.Encoder().encode
+encode = msgspec.json.Encoder(decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 """Everything that decoding raises for bad input."""

@@ -83,10 +83,12 @@ def measure_input(request: ChatRequest, image_tokens: int, context_tokens: int |
                     images += 1
                     size_bytes -= len(encode(part.url))
     allowance_tokens = TEMPLATE_ALLOWANCE_TOKENS
-    for offered in (request.tools, request.json_schema, request.options.get("response_format")):
+    if request.tools or request.json_schema is not None or "response_format" in request.options:
+        allowance_tokens += TOOLS_ALLOWANCE_TOKENS
+    # Options count, since a server may write any of them into the prompt.
+    for offered in (request.tools, request.json_schema, request.options):
         if offered:
             size_bytes += len(encode(offered))
-            allowance_tokens = TEMPLATE_ALLOWANCE_TOKENS + TOOLS_ALLOWANCE_TOKENS
     bound_tokens = size_bytes + images * image_tokens + allowance_tokens
     if context_tokens:
         bound_tokens = min(bound_tokens, context_tokens)
