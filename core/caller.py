@@ -19,6 +19,7 @@ class Caller(Struct, frozen=True, gc=False):
     role: Role = "user"
     models: tuple[str, ...] | None = None
     """The only models that the key may use, if it is limited."""
+    suspended: bool = False
 
 
 def new_request_id() -> str:

@@ -89,3 +89,7 @@ def unavailable(message: str, reason: str) -> GateError:
 def abandoned() -> GateError:
     """The caller went away, so this one is only ever recorded."""
     return GateError("invalid_request", "The caller left before the reply ended.", reason="abandoned")
+
+
+def suspended() -> GateError:
+    return GateError("forbidden", "This organisation is suspended.", next="Ask the operator to resume it.")

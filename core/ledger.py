@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from .caller import Caller, Origin
 from .days import first_of_month
-from .errors import GateError
+from .errors import GateError, suspended
 from .money import format_usd, to_micro
 from .pricing import Rates
 from .settings import Limits
@@ -167,7 +167,7 @@ def check_standing(org: OrgAccount, key: KeyAccount | None) -> None:
     if key and key.revoked_ms:
         raise GateError("unauthorized", "This key has been revoked.")
     if org.suspended:
-        raise GateError("forbidden", "This organisation is suspended.", next="Ask the operator to resume it.")
+        raise suspended()
 
 
 def replay(earlier: Earlier, request_hash: bytes) -> bytes | None:
