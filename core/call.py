@@ -16,6 +16,7 @@ from .draft import Draft
 from .errors import GateError, UpstreamError, invalid
 from .json import encode
 from .ledger import Ask, Bill, Hold, Idempotency, Outcome, Settlement, Slot
+from .memory import Share
 from .meter import Meter
 from .pricing import Rates, guess_tokens, measure_input
 from .watch import Overdue, Watch
@@ -24,7 +25,6 @@ _log = logging.getLogger("weirgate")
 _LEAST_FITTED_TOKENS = 256
 _MOST_BYTES_PER_TOKEN = 6
 """Text with more bytes than this for each token of context is plainly too long."""
-_MEMORY_STEP_BYTES = 2048
 _OUTCOMES: dict[str | None, Outcome] = {
     "abandoned": "abandoned",
     "invalid_output": "check_failed",
@@ -59,13 +59,13 @@ class Call:
         "_first_piece_at",
         "_idempotency",
         "_lane",
-        "_memory_bytes",
         "_meter",
         "_model",
         "_policy",
         "_rates",
         "_reply",
         "_request",
+        "_share",
         "_size",
         "_started_at",
         "origin",
@@ -99,13 +99,13 @@ class Call:
         """The upstream that has been asked, and so may be doing work."""
         self._draft = Draft()
         self._reply: Reply | None = None
-        self._memory_bytes = 0
+        self._share = Share(meter.memory, origin.caller.org_id)
 
     async def run(self) -> Receipt:
         try:
             paid = await self._meter.run(self)
         finally:
-            self._meter.memory.give_back(self.origin.caller.org_id, self._memory_bytes)
+            self._share.release()
         if isinstance(paid, bytes):
             return Receipt(self.origin.request_id, msgspec.json.decode(paid, type=Reply), 0, replayed=True)
         assert self._reply
@@ -160,6 +160,7 @@ class Call:
                 if overdue.silent and self._lane and not self._sent():
                     self._blame(lane, error)
                 if last or self._sent() or not overdue.silent:
+                    error.retried = place > 1
                     raise error from None
             except UpstreamError as error:
                 if error.code == "invalid_request":
@@ -167,6 +168,7 @@ class Call:
                 if self._lane:
                     self._blame(lane, error)
                 if last or self._sent():
+                    error.retried = place > 1
                     raise
             self._lane, self._draft, self._first_piece_at = None, Draft(), None
         await self._finish()
@@ -181,7 +183,7 @@ class Call:
 
     async def _relay(self, lane: Lane, request: ChatRequest, end_at: float, last: bool) -> None:
         upstream, watch, draft, deliver = lane.upstream, self.watch, self._draft, self._deliver
-        with_asides, now = self._policy.shows_asides, watch.now
+        with_asides, now, share = self._policy.shows_asides, watch.now, self._share
         later_silence = self._model.call_seconds if self._policy.patient else inf
         if last:
             first_silence = max(later_silence, upstream.first_token_seconds or 0)
@@ -198,8 +200,8 @@ class Call:
                     watch.check()
                     pieces = draft.add(batch, with_asides)
                     del batch
-                    if draft.output_bytes + draft.other_bytes > self._memory_bytes:
-                        self._grow()
+                    if draft.output_bytes + draft.other_bytes > share.size_bytes:
+                        share.cover_reply(draft.output_bytes + draft.other_bytes, self._meter.limits.reply_bytes)
                     if draft.moved:
                         watch.progress_at = now()
                         if watch.silence_seconds != later_silence:
@@ -218,17 +220,7 @@ class Call:
             raise UpstreamError(
                 "upstream_unavailable", "The model's reply ended before it was finished.", reason="cut_off"
             )
-        lane.failures = 0
-
-    def _grow(self) -> None:
-        size_bytes = self._draft.output_bytes + self._draft.other_bytes
-        most_bytes = self._meter.limits.reply_bytes
-        if size_bytes > most_bytes:
-            message = f"The reply is larger than {most_bytes:,} bytes."
-            raise GateError("upstream_unavailable", message, reason="too_large", retryable=False)
-        more_bytes = min(size_bytes + _MEMORY_STEP_BYTES, most_bytes) - self._memory_bytes
-        self._meter.memory.take(self.origin.caller.org_id, more_bytes)
-        self._memory_bytes += more_bytes
+        lane.failures, lane.has_served = 0, True
 
     async def _finish(self) -> None:
         draft, request, meter = self._draft, self._request, self._meter

@@ -23,11 +23,18 @@ class Lane:
         self.failures = 0
         """In a row, and for reasons of its own."""
         self.last_failure = ""
+        self.has_served = False
         self._rests_until = 0.0
 
     @property
     def failing(self) -> bool:
         return self.failures >= _FAILURES_BEFORE_REST
+
+    @property
+    def status(self) -> str:
+        if self.failures:
+            return "failing" if self.failing else "unsteady"
+        return "ok" if self.has_served else "unused"
 
     def should_try(self, now: float) -> bool:
         """A failing lane gets one call after each rest, to see whether it is back."""

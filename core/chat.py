@@ -1,13 +1,14 @@
 """What every interface and upstream agrees on: a request, the pieces of a reply, and the whole reply."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+TokenLimit = Annotated[int, Meta(ge=1, le=10**9)]
 FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "other"]
 
 
-class _Value(Struct, omit_defaults=True, rename="camel"):
+class _Value(Struct, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
     """Encodes much as `llm.chat` writes it, which is the form that the input bound measures."""
 
 
@@ -46,6 +47,8 @@ class ChatMessage(_Value):
     name: str | None = None
     state: dict[str, Any] = {}
     """What the upstream asked to see again with this assistant turn: see `State`."""
+    extra: dict[str, Any] = {}
+    """Fields that the model's `allow_fields` lets through."""
 
     @property
     def text(self) -> str:
@@ -133,7 +136,8 @@ class Usage(Struct, gc=False):
 class Finish(Struct, gc=False):
     """The model ended its reply. Without one, the reply is broken."""
 
-    reason: FinishReason = "stop"
+    reason: TokenLimit = Annotated[int, Meta(ge=1, le=10**9)]
+FinishReason = "stop"
 
 
 Piece = str | Reasoning | Refusal | ToolStart | ToolDelta | ToolEnd | Logprobs | State | Usage | Finish
@@ -150,6 +154,16 @@ class Reply(Struct, omit_defaults=True):
     refusal: str = ""
     logprobs: list[dict[str, Any]] = []
     state: dict[str, Any] = {}
+
+    def pieces(self) -> list[Piece]:
+        """The reply again as a stream."""
+        pieces: list[Piece] = [Reasoning(self.reasoning)] if self.reasoning else []
+        pieces += [self.text] if self.text else []
+        pieces += [Refusal(self.refusal)] if self.refusal else []
+        pieces += map(Logprobs, self.logprobs)
+        for index, call in enumerate(self.tool_calls):
+            pieces += (ToolStart(index, call.id, call.name), ToolDelta(index, call.arguments), ToolEnd(index))
+        return pieces
 
 
 class Receipt(Struct):

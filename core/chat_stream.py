@@ -4,11 +4,30 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any
 
+from msgspec.structs import replace
+
 from .call import Deliver
-from .chat import Piece, Receipt
-from .errors import abandoned
+from .chat import ChatMessage, ChatRequest, Piece, Receipt, TokenLimit
+from .errors import abandoned, invalid
 from .handoff import Handoff
+from .json import Json, convert
 from .watch import Watch
+
+Prompt = ChatRequest | str | list[ChatMessage] | list[Json]
+
+
+def as_request(prompt: Prompt, fields: Json) -> ChatRequest:
+    """`fields` are those of `ChatRequest`, and replace the prompt's own."""
+    if isinstance(prompt, str):
+        prompt = [ChatMessage("user", prompt)]
+    if not isinstance(prompt, ChatRequest):
+        prompt = ChatRequest(convert("The list of messages", prompt, list[ChatMessage]))
+    request = replace(prompt, **fields)
+    if not request.messages:
+        raise invalid("A request needs at least one message.")
+    if request.max_tokens is not None:
+        convert("`max_tokens`", request.max_tokens, TokenLimit)
+    return request
 
 
 class ChatStream:

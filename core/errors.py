@@ -56,6 +56,8 @@ class GateError(Exception):
         self.retry_after_seconds = retry_after_seconds
         self.price_micro = 0
         """What the failed call was charged; the meter sets it once that charge is stored."""
+        self.retried = False
+        """Other upstreams were tried before this one failed."""
 
 
 class UpstreamError(GateError):

@@ -37,8 +37,8 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
         raise explain("The request body (JSON in UTF-8)", error) from None
 
 
-def convert(what: str, value: object, kind: type[T]) -> T:
+def convert(what: str, value: object, kind: type[T] | Any, strict: bool = True) -> T:
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=strict)
     except UNREADABLE as error:
         raise explain(what, error) from None

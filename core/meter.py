@@ -47,10 +47,10 @@ def shutting_down() -> GateError:
 
 
 class Meter:
-    def __init__(
-        self, catalog: Catalog, limits: Limits, ledger: Ledger, on_settled: Callable[[Settlement], None]
-    ) -> None:
-        self.catalog = catalog
+    catalog: Catalog
+    """Set once the upstreams have started, since an agent among them needs the meter."""
+
+    def __init__(self, limits: Limits, ledger: Ledger, on_settled: Callable[[Settlement], None]) -> None:
         self.limits = limits
         self.ledger = ledger
         self.memory = Memory(limits.memory_bytes)

@@ -30,6 +30,7 @@ class ServerSettings(Section, frozen=True, kw_only=True):
     engine: Literal["hypercorn", "uvicorn"] = "hypercorn"
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     shutdown_seconds: Annotated[float, Meta(ge=0, le=10**8)] = 30
+    idle_seconds: Seconds = 75
     lease_seconds: Seconds = 10
     log_calls: bool = True
     serve_agents: bool = True

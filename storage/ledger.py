@@ -5,6 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ..core.caller import Caller
@@ -15,6 +16,7 @@ from ..core.settings import Limits
 from .batch import SELECT_KEYS, SELECT_ORGS, Batch
 from .connection import Connection, StorageError
 from .database import Database
+from .keyring import note_change
 
 _log = logging.getLogger("weirgate")
 _MOST_IN_A_BATCH = 256
@@ -77,6 +79,14 @@ class StoredLedger:
     async def copies(self, org_id: int, names: list[str]) -> dict[str, bytes]:
         sql = "SELECT name, body FROM copies WHERE org_id = ? AND name IN (...)"
         return dict(await self.database.read(lambda db: db.rows_in(sql, names, org_id)))
+
+    async def is_writable(self) -> bool:
+        """After an outage it tries a write, since a server that is not ready gets no calls to find out by."""
+        if self.outage and not self._retrying:
+            with suppress(StorageError):
+                await self.database.write(note_change)
+                self.outage = None
+        return not self.outage
 
     async def close(self, seconds: float) -> None:
         """Stores what is queued, if that can be done in time."""

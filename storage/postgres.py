@@ -44,6 +44,7 @@ class PostgresConnection(Connection):
         self._loop = new_loop()
         self._wait = self._loop.run_until_complete
         self._link: Any = None
+        self._cursors = itertools.count()
 
     async def _connect(self) -> Any:
         settings = {"application_name": "weirgate", "lock_timeout": f"{LOCK_SECONDS}s"}
@@ -80,12 +81,9 @@ class PostgresConnection(Connection):
         return self._wait(self._link.fetch(_numbered(sql), *values))
 
     def chunks(self, sql: str) -> Iterator[Sequence[Any]]:
-        async def open_cursor() -> Any:
-            return await self._link.cursor(sql)
-
-        # asyncpg allows a cursor only in a transaction that it knows of, which it asks the server about.
-        cursor = self._wait(open_cursor())
-        while some := self._wait(cursor.fetch(256)):
+        cursor = f"chunks_{next(self._cursors)}"
+        self.rows(f"DECLARE {cursor} CURSOR FOR {sql}")
+        while some := self.rows(f"FETCH 256 FROM {cursor}"):
             yield some
 
     def transact(self, work: Callable[[Connection], T], mode: Mode) -> T:

@@ -20,6 +20,10 @@ _CALL_COLUMNS = (*Hold.__struct_fields__, *Bill.__struct_fields__)
 _RECENT_CALLS = 2000
 
 
+def usage_columns(by: Grouping) -> tuple[str, ...]:
+    return (*_GROUP_COLUMNS[by], *USAGE_SUMS)
+
+
 def usage(db: Connection, by: tuple[Grouping, ...], days: tuple[int, int], org_id: int | None) -> list[Json]:
     groups = {name: column for grouping in by for name, column in _GROUP_COLUMNS[grouping].items()}
     listed = ", ".join(groups.values())

@@ -86,6 +86,8 @@ class AnthropicUpstream(RemoteUpstream):
         return system, turns
 
     def _blocks(self, message: ChatMessage) -> list[Json]:
+        for name in message.extra:
+            raise not_taken(f"a message's `{name}`")
         content = message.content or []
         parts: list[Part] = [TextPart(content)] if isinstance(content, str) else content
         # An empty text block is a 400.

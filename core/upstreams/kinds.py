@@ -1,8 +1,8 @@
 """Builds an upstream from its settings. A kind is imported only when it is used."""
 
 from collections.abc import Callable
-from pathlib import Path
 
+from ..agents.host import Host
 from ..errors import ConfigError
 from ..turns import Turns
 from .base import Upstream
@@ -13,7 +13,7 @@ _Built = tuple[Upstream, int | None, float | None]
 """An upstream with its usual `max_calls` and `first_token_seconds`."""
 
 
-def _openai(settings: UpstreamSettings, _: Path) -> _Built:
+def _openai(settings: UpstreamSettings, _: Host) -> _Built:
     from .openai import OpenAIUpstream
     from .remote import read_key
 
@@ -22,37 +22,43 @@ def _openai(settings: UpstreamSettings, _: Path) -> _Built:
     return upstream, preset.max_calls, preset.first_token_seconds
 
 
-def _anthropic(settings: UpstreamSettings, _: Path) -> _Built:
+def _anthropic(settings: UpstreamSettings, _: Host) -> _Built:
     from .anthropic import AnthropicUpstream
 
     return AnthropicUpstream(settings), None, None
 
 
-def _local(settings: UpstreamSettings, folder: Path) -> _Built:
+def _local(settings: UpstreamSettings, host: Host) -> _Built:
     from .local import LocalUpstream
 
     calls = settings.max_calls or SMALL_MACHINE_CALLS
-    return LocalUpstream(settings, folder, calls), calls, SMALL_MACHINE_FIRST_TOKEN_SECONDS
+    return LocalUpstream(settings, host.settings.folder, calls), calls, SMALL_MACHINE_FIRST_TOKEN_SECONDS
 
 
-def _echo(settings: UpstreamSettings, _: Path) -> _Built:
+def _echo(settings: UpstreamSettings, _: Host) -> _Built:
     from .echo import EchoUpstream
 
     return EchoUpstream(settings.word_seconds), None, None
 
 
-KINDS: dict[str, Callable[[UpstreamSettings, Path], _Built]] = {
+def _provider(settings: UpstreamSettings, host: Host) -> _Built:
+    from .provider import ProviderUpstream
+
+    return ProviderUpstream(settings.target, host), None, None
+
+
+KINDS: dict[str, Callable[[UpstreamSettings, Host], _Built]] = {
     "openai": _openai,
     "anthropic": _anthropic,
     "local": _local,
     "echo": _echo,
+    "provider": _provider,
 }
 
 
-async def start_upstream(name: str, settings: UpstreamSettings, folder: Path) -> Upstream:
-    """Relative paths in `settings` start at `folder`."""
+async def start_upstream(name: str, settings: UpstreamSettings, host: Host) -> Upstream:
     try:
-        upstream, usual_calls, usual_seconds = KINDS[settings.kind](settings, folder)
+        upstream, usual_calls, usual_seconds = KINDS[settings.kind](settings, host)
         if max_calls := settings.max_calls or usual_calls:
             upstream.turns = Turns(max_calls, settings.max_waiting_calls)
         upstream.first_token_seconds = settings.first_token_seconds or usual_seconds

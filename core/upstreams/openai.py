@@ -72,6 +72,8 @@ class OpenAIUpstream(RemoteUpstream):
             written["content"] = [self._part(part) for part in content]
         elif content is None and not message.tool_calls:
             written["content"] = ""
+        if message.extra:
+            written |= message.extra
         if message.name:
             written["name"] = message.name
         if message.tool_call_id is not None:
