@@ -69,6 +69,7 @@ class Call:
         "_size",
         "_started_at",
         "origin",
+        "price_micro",
         "watch",
     )
 
@@ -85,6 +86,8 @@ class Call:
     ) -> None:
         self.origin = origin
         self.watch = watch
+        self.price_micro = 0
+        """What it was billed, even if its task was cancelled and so got no receipt."""
         self._meter = meter
         self._request = request
         self._policy = policy
@@ -104,6 +107,9 @@ class Call:
     async def run(self) -> Receipt:
         try:
             paid = await self._meter.run(self)
+        except GateError as error:
+            self.price_micro = error.price_micro
+            raise
         finally:
             self._share.release()
         if isinstance(paid, bytes):
@@ -258,6 +264,7 @@ class Call:
             None if self._first_piece_at is None else round((self._first_piece_at - self._started_at) * 1000),
             round((self.watch.now() - self._started_at) * 1000),
         )
+        self.price_micro = bill.price_micro
         if error or not reply:
             return Settlement(hold, bill)
         copies = turn_state.to_keep(reply)
