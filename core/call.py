@@ -207,7 +207,9 @@ class Call:
                     pieces = draft.add(batch, with_asides)
                     del batch
                     if draft.output_bytes + draft.other_bytes > share.size_bytes:
-                        share.cover_reply(draft.output_bytes + draft.other_bytes, self._meter.limits.reply_bytes)
+                        share.cover_reply(
+                            draft.output_bytes + draft.other_bytes, self._meter.limits.reply_bytes
+                        )
                     if draft.moved:
                         watch.progress_at = now()
                         if watch.silence_seconds != later_silence:

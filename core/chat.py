@@ -136,8 +136,7 @@ class Usage(Struct, gc=False):
 class Finish(Struct, gc=False):
     """The model ended its reply. Without one, the reply is broken."""
 
-    reason: TokenLimit = Annotated[int, Meta(ge=1, le=10**9)]
-FinishReason = "stop"
+    reason: FinishReason = "stop"
 
 
 Piece = str | Reasoning | Refusal | ToolStart | ToolDelta | ToolEnd | Logprobs | State | Usage | Finish

@@ -36,7 +36,9 @@ async def identify(exchange: Exchange, authenticate: Authenticate | None) -> Cal
     scheme, _, secret = exchange.headers.get(b"authorization", b"").partition(b" ")
     secret = secret.strip()
     if scheme.lower() != b"bearer" or not secret:
-        raise GateError("unauthorized", "No key was sent.", next="Send the header `Authorization: Bearer KEY`.")
+        raise GateError(
+            "unauthorized", "No key was sent.", next="Send the header `Authorization: Bearer KEY`."
+        )
     keyring = exchange.gate.keyring
     if caller := keyring.known.get(secret) or await keyring.find(secret):
         return caller
@@ -46,7 +48,7 @@ async def identify(exchange: Exchange, authenticate: Authenticate | None) -> Cal
 async def _trust(exchange: Exchange, login: Login) -> Caller:
     # A host's login is often a cookie, which a browser also sends with another site's form.
     from_elsewhere = exchange.headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-    if from_elsewhere and not cors.is_listed(exchange) and exchange.scope["method"] != "GET":
+    if from_elsewhere and not cors.is_listed(exchange, by_name=True) and exchange.scope["method"] != "GET":
         raise GateError("forbidden", "This request comes from a site that is not in `cors_origins`.")
     try:
         org = await exchange.gate.accounts.org(login.org)

@@ -101,7 +101,7 @@ class App:
 
 async def _refuse(exchange: Exchange, style: ErrorStyle, error: GateError) -> None:
     if exchange.gone:
-        return
+        return None
     exchange.gate.telemetry.note_error(error)
     if stream := exchange.stream:
         if stream.opened:

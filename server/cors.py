@@ -2,13 +2,15 @@
 
 from .exchange import Exchange
 
-_EXPOSED = b"x-request-id, x-pramaan-price-micro, idempotent-replayed, retry-after, retry-after-ms, x-should-retry"
+_EXPOSED = (
+    b"x-request-id, x-pramaan-price-micro, idempotent-replayed, retry-after, retry-after-ms, x-should-retry"
+)
 
 
-def is_listed(exchange: Exchange) -> bool:
+def is_listed(exchange: Exchange, by_name: bool = False) -> bool:
     listed = {origin.strip().lower().rstrip("/") for origin in exchange.gate.settings.server.cors_origins}
     origin = exchange.header(b"origin")
-    return origin is not None and not listed.isdisjoint(("*", origin.lower()))
+    return origin is not None and (origin.lower() in listed or ("*" in listed and not by_name))
 
 
 def add_headers(exchange: Exchange) -> bool:

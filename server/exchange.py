@@ -83,7 +83,9 @@ class Exchange:
         values = dict(parse_qsl(self.scope["query_string"].decode(errors="replace")))
         if any("\0" in value for value in values.values()):
             raise invalid("The query holds a NUL character.")
-        return convert("The query", {name: value.strip() for name, value in values.items()}, kind, strict=False)
+        return convert(
+            "The query", {name: value.strip() for name, value in values.items()}, kind, strict=False
+        )
 
     def origin(self, claimed_end_user: str | None = None) -> Origin:
         """A header wins over the body's claim, since a trusted front end sets it."""
@@ -174,7 +176,9 @@ class Exchange:
         # With the body unread, Hypercorn's last send would hang, and closing would hide the status.
         drained = asyncio.Event()
         self._listener = asyncio.create_task(self._discard(drained))
-        await self.send_last((start, {"type": "http.response.body", "body": body, "more_body": True}), seconds)
+        await self.send_last(
+            (start, {"type": "http.response.body", "body": body, "more_body": True}), seconds
+        )
         with suppress(TimeoutError):
             await asyncio.wait_for(drained.wait(), 0 if status == 408 else _DISCARD_SECONDS)
         await self.send_last((_END,), _DISCARD_SECONDS)

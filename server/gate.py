@@ -53,7 +53,11 @@ class Gate:
     end_user_header: bytes | None
 
     def __init__(
-        self, settings: Settings, database: Database, functions: Functions, write_lines: Callable[[bytes], None]
+        self,
+        settings: Settings,
+        database: Database,
+        functions: Functions,
+        write_lines: Callable[[bytes], None],
     ) -> None:
         self.started_at = time.time()
         self.database = database
@@ -64,7 +68,9 @@ class Gate:
         self.accounts = Accounts(database, settings.limits.name_bytes, self.keyring.forget)
         self.agent_store = StoredAgents(database)
         self.agents = Host(self.meter, self.agent_store, settings)
-        self._lease = Lease(self.ledger, settings.server.lease_seconds, lambda: self.meter.stop_all(lease_lost))
+        self._lease = Lease(
+            self.ledger, settings.server.lease_seconds, lambda: self.meter.stop_all(lease_lost)
+        )
         self._functions = functions
         self._upstreams: dict[str, Upstream] = {}
         self._started_upstreams: set[Upstream] = set()
@@ -170,7 +176,9 @@ class Gate:
     async def _sweep(self) -> None:
         before_ms = now_ms() - round(self.settings.limits.idempotency_seconds * 1000)
         for org_id in await self.database.report(partial(copies.orgs_to_sweep, before_ms=before_ms)):
-            while await self.database.write(partial(copies.sweep, org_id=org_id, before_ms=before_ms), synced=False):
+            while await self.database.write(
+                partial(copies.sweep, org_id=org_id, before_ms=before_ms), synced=False
+            ):
                 pass
 
     async def drain(self) -> None:

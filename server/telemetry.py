@@ -71,7 +71,9 @@ class Telemetry:
         def counter(name: str, text: str, *labels: str) -> Callable[..., Counter]:
             return cache(Counter(f"weirgate_{name}", text, labels, registry=registry).labels)
 
-        self._calls = counter("calls", "Calls that were admitted and have ended.", "interface", "model", "outcome")
+        self._calls = counter(
+            "calls", "Calls that were admitted and have ended.", "interface", "model", "outcome"
+        )
         self._tokens = counter("tokens", "Tokens of the calls that have ended.", "model", "side")
         self._spend = counter("spend_micro", "Micro-dollars charged.", "model")
         self._errors = counter("errors", "Errors sent to callers, refusals included.", "code")
@@ -142,7 +144,9 @@ class Telemetry:
         gauges = [
             calls,
             GaugeMetricFamily("weirgate_held_micro", "Micro-dollars held by open calls.", held_micro),
-            GaugeMetricFamily("weirgate_tasks", "Tasks in the worker that answered.", len(asyncio.all_tasks())),
+            GaugeMetricFamily(
+                "weirgate_tasks", "Tasks in the worker that answered.", len(asyncio.all_tasks())
+            ),
         ]
         return generate_latest(counted) + generate_latest(_Gauges(gauges))  # pyright: ignore[reportArgumentType]
 

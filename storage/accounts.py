@@ -45,8 +45,12 @@ def find_org(db: Connection, name: str, lock: bool = False) -> Org:
 
 def _keys(db: Connection, where: str, *values: object) -> list[Key]:
     return [
-        Key(id, org, name, hint, role, models and msgspec.json.decode(models), day, month, bool(revoked), made)
-        for id, org, name, hint, role, models, day, month, revoked, made in db.rows(_SELECT_KEYS + where, *values)
+        Key(
+            id, org, name, hint, role, models and msgspec.json.decode(models), day, month, bool(revoked), made
+        )
+        for id, org, name, hint, role, models, day, month, revoked, made in db.rows(
+            _SELECT_KEYS + where, *values
+        )
     ]
 
 
@@ -209,7 +213,9 @@ class Accounts:
 
 
 def _org_columns(changes: Json) -> Json:
-    return {name: None if value is None else int(value) for name, value in _checked(OrgChange, changes).items()}
+    return {
+        name: None if value is None else int(value) for name, value in _checked(OrgChange, changes).items()
+    }
 
 
 def _checked_amount(amount_micro: int) -> int:

@@ -83,7 +83,9 @@ class StoredAgents:
         def add(db: Connection) -> None:
             make_room(db, turn.org_id, len(body), limits)
             if sessions.grow(db, turn.org_id, turn.session_row_id, len(body) + ROW_OVERHEAD_BYTES):
-                db.rows("INSERT INTO media VALUES (?, ?, ?, ?)", media_id, turn.session_row_id, content_type, body)
+                db.rows(
+                    "INSERT INTO media VALUES (?, ?, ?, ?)", media_id, turn.session_row_id, content_type, body
+                )
 
         await self._database.write(add, synced=False)
         return media_id

@@ -34,7 +34,9 @@ _BAD_ROWS = {
 class _Totals:
     def __init__(self, db: Connection, table: str, names: tuple[str, ...]) -> None:
         self._table, self._names = table, names
-        self._stored = {row[0]: row for row in db.rows(f"SELECT id, name, day, {', '.join(names)} FROM {table}")}
+        self._stored = {
+            row[0]: row for row in db.rows(f"SELECT id, name, day, {', '.join(names)} FROM {table}")
+        }
         self.sums = Counter[tuple[int, str]]()
 
     def use(self, id: int, day: int, micro: int) -> bool:
@@ -49,8 +51,8 @@ class _Totals:
     def faults(self) -> Iterator[str]:
         for id, label, _, *values in self._stored.values():
             for name, value in zip(self._names, values, strict=True):
-                if value != self.sums[id, name]:
-                    yield f"{self._table} {id} ({label}): {name} is {value}, but its rows give {self.sums[id, name]}"
+                if value != (summed := self.sums[id, name]):
+                    yield f"{self._table} {id} ({label}): {name} is {value}, but its rows give {summed}"
 
 
 def audit(db: Connection) -> list[str]:
@@ -62,7 +64,9 @@ def audit(db: Connection) -> list[str]:
     for table in ("copies", "sessions"):
         for org_id, size_bytes in db.rows(f"SELECT org_id, SUM(size_bytes) FROM {table} GROUP BY org_id"):
             orgs.sums[org_id, "stored_bytes"] += int(size_bytes)
-    for org_id, key_id, day, slot, micro in db.rows("SELECT org_id, key_id, day, slot, hold_micro FROM holds"):
+    for org_id, key_id, day, slot, micro in db.rows(
+        "SELECT org_id, key_id, day, slot, hold_micro FROM holds"
+    ):
         orgs.sums[org_id, "balance_micro"] -= micro
         orgs.sums[org_id, "held_micro"] += micro
         orgs.sums[org_id, "open_streams"] += slot == "stream"

@@ -36,7 +36,7 @@ class Connection(ABC):
     """Blocking, and used by one thread at a time. Parameters are written `?`."""
 
     for_update: str
-    """What a SELECT ends with to lock its rows. Always lock organisations first, in the order of their ids."""
+    """Ends a SELECT that locks its rows. Always lock organisations first, in the order of their ids."""
     spellings: dict[str, str]
     """For the placeholders in the migrations."""
 

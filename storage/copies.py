@@ -13,7 +13,10 @@ def _drop_oldest(db: Connection, table: str, org_id: int, before_ms: int, most: 
     oldest = f"SELECT name FROM {table} WHERE org_id = ? AND created_ms < ? ORDER BY created_ms LIMIT {most}"
     size = "size_bytes" if table == "copies" else "0"
     gone = db.rows(
-        f"DELETE FROM {table} WHERE org_id = ? AND name IN ({oldest}) RETURNING {size}", org_id, org_id, before_ms
+        f"DELETE FROM {table} WHERE org_id = ? AND name IN ({oldest}) RETURNING {size}",
+        org_id,
+        org_id,
+        before_ms,
     )
     return [size_bytes for (size_bytes,) in gone]
 

@@ -25,7 +25,9 @@ def connect(location: str, *, create: bool = False, patient: bool = True) -> Con
         try:
             from .postgres import PostgresConnection
         except ModuleNotFoundError:
-            raise ConfigError("PostgreSQL needs asyncpg: install Weirgate with its `postgres` extra") from None
+            raise ConfigError(
+                "PostgreSQL needs asyncpg: install Weirgate with its `postgres` extra"
+            ) from None
         connection: Connection = PostgresConnection(location, patient)
     else:
         connection = SqliteConnection(location, create)

@@ -16,7 +16,9 @@ def name_taken(name: str) -> GateError:
 
 def read_all(db: Connection) -> list[Definition]:
     """Newest first."""
-    found = [msgspec.json.decode(body, type=Definition) for (body,) in db.rows("SELECT body FROM definitions")]
+    found = [
+        msgspec.json.decode(body, type=Definition) for (body,) in db.rows("SELECT body FROM definitions")
+    ]
     return sorted(found, key=lambda definition: -definition.created_at)
 
 

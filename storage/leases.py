@@ -18,7 +18,8 @@ _log = logging.getLogger("weirgate")
 IDLE_BEAT_SECONDS = 10
 _FORGET_MS = 86_400_000
 _OWNERS = """
-    SELECT h.owner, p.beat FROM (SELECT DISTINCT owner FROM holds) h LEFT JOIN processes p ON p.id = h.owner"""
+    SELECT h.owner, p.beat FROM (SELECT DISTINCT owner FROM holds) h
+    LEFT JOIN processes p ON p.id = h.owner"""
 _BEAT = """
     INSERT INTO processes (id, beat, seen_ms, lapsed) VALUES (?, 0, ?, 0)
     ON CONFLICT (id) DO UPDATE SET beat = processes.beat + 1, seen_ms = excluded.seen_ms RETURNING lapsed"""
@@ -35,11 +36,15 @@ class Lease:
         self._still_since: dict[tuple[str, int | None], float] = {}
 
     async def renew(self) -> None:
-        """Call it many times in a lease. An idle server mostly only reads, to spare a small machine's disk."""
+        """Call it many times in a lease. An idle server seldom writes, to spare a small machine's disk."""
         ledger = self._ledger
         rested = self._beat_at is not None and self._now() - self._beat_at < IDLE_BEAT_SECONDS
         busy, self._batches = ledger.batches != self._batches, ledger.batches
-        if rested and not busy and not await ledger.database.read(lambda db: db.row("SELECT 1 FROM holds LIMIT 1")):
+        if (
+            rested
+            and not busy
+            and not await ledger.database.read(lambda db: db.row("SELECT 1 FROM holds LIMIT 1"))
+        ):
             return
         lapsed, owners = await ledger.database.write(self._beat, synced=False)
         now = self._now()
@@ -49,7 +54,9 @@ class Lease:
         if lapsed:
             _log.error("This process stalled past its lease, and its open calls were released")
             self._on_lapse()
-        self._still_since = {seen: self._still_since.get(seen, now) for seen in owners if seen[0] != ledger.owner}
+        self._still_since = {
+            seen: self._still_since.get(seen, now) for seen in owners if seen[0] != ledger.owner
+        }
         for (owner, beat), since in self._still_since.items():
             if now - since >= self._lease_seconds:
                 released = await ledger.database.write(lambda db, o=owner, b=beat: self._release(db, o, b))

@@ -52,7 +52,11 @@ class StoredLedger:
             return await future
         except asyncio.CancelledError:
             # The cancellation may land after the answer has, and then the writer can't know of it.
-            if not future.cancelled() and not future.exception() and isinstance(hold := future.result(), Hold):
+            if (
+                not future.cancelled()
+                and not future.exception()
+                and isinstance(hold := future.result(), Hold)
+            ):
                 self.release(hold)
             raise
 
@@ -141,7 +145,11 @@ class StoredLedger:
 
     async def _commit(self, settlements: _Settlements, asks: _Asks) -> None:
         batch = Batch(
-            [each for each, _ in settlements], [each for each, _ in asks], self.limits, self.owner, self.clock()
+            [each for each, _ in settlements],
+            [each for each, _ in asks],
+            self.limits,
+            self.owner,
+            self.clock(),
         )
         self.batches += 1
         try:

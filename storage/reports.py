@@ -32,7 +32,9 @@ def usage(db: Connection, by: tuple[Grouping, ...], days: tuple[int, int], org_i
     joins += " LEFT JOIN keys k ON k.id = u.key_id" if "key" in groups else ""
     of_org = "" if org_id is None else f"u.org_id = {org_id} AND "
     where = f"{of_org}u.day BETWEEN ? AND ?"
-    sql = f"SELECT {listed}, {sums} FROM usage_days u{joins} WHERE {where} GROUP BY {listed} ORDER BY {listed}"
+    sql = (
+        f"SELECT {listed}, {sums} FROM usage_days u{joins} WHERE {where} GROUP BY {listed} ORDER BY {listed}"
+    )
     results = [dict(zip((*groups, *USAGE_SUMS), row, strict=True)) for row in db.rows(sql, *days)]
     if "day" in groups:
         for result in results:

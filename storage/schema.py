@@ -6,7 +6,7 @@ from importlib.resources import files
 from ..core.errors import ConfigError
 from .connection import Connection
 
-_MIGRATIONS = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda file: file.name)
+_MIGRATIONS = sorted(files("weirgate.storage").joinpath("migrations").iterdir(), key=lambda file: file.name)
 VERSION = len(_MIGRATIONS)
 
 

@@ -53,7 +53,9 @@ def create(db: Connection, owner: Owner, session_id: str, limits: Limits) -> Ses
 
 def grow(db: Connection, org_id: int, row_id: str, size_bytes: int) -> bool:
     """False if the session is gone. The organisation must be locked."""
-    found = db.rows("UPDATE sessions SET size_bytes = size_bytes + ? WHERE row_id = ? RETURNING 1", size_bytes, row_id)
+    found = db.rows(
+        "UPDATE sessions SET size_bytes = size_bytes + ? WHERE row_id = ? RETURNING 1", size_bytes, row_id
+    )
     if found:
         add_stored(db, org_id, size_bytes)
     return bool(found)
@@ -72,7 +74,9 @@ def count(db: Connection, owner: Owner | None) -> int:
 
 def newest_messages(db: Connection, row_id: str, before: int) -> Iterator[tuple[int, bytes]]:
     """Backwards from the place `before`, reading only as far as the caller goes. Places count from 1."""
-    sql = "SELECT place, body FROM messages WHERE session_row_id = ? AND place < ? ORDER BY place DESC LIMIT ?"
+    sql = (
+        "SELECT place, body FROM messages WHERE session_row_id = ? AND place < ? ORDER BY place DESC LIMIT ?"
+    )
     most = 4
     while rows := db.rows(sql, row_id, before, most):
         yield from rows
@@ -89,7 +93,9 @@ def delete(db: Connection, owner: Owner, session_id: str) -> None:
     row_id = get(db, owner, session_id).row_id
     for table in ("messages", "media"):
         db.rows(f"DELETE FROM {table} WHERE session_row_id = ?", row_id)
-    add_stored(db, owner.org_id, -db.row("DELETE FROM sessions WHERE row_id = ? RETURNING size_bytes", row_id)[0])
+    add_stored(
+        db, owner.org_id, -db.row("DELETE FROM sessions WHERE row_id = ? RETURNING size_bytes", row_id)[0]
+    )
 
 
 def media(db: Connection, owner: Owner, media_id: str) -> tuple[str, bytes]:

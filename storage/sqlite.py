@@ -26,7 +26,7 @@ def create_private_file(path: Path) -> None:
 
 class SqliteConnection(Connection):
     for_update = ""
-    spellings = {"serial": "INTEGER PRIMARY KEY", "clustered": "WITHOUT ROWID"}  # noqa: RUF012
+    spellings = {"serial": "INTEGER PRIMARY KEY", "clustered": "WITHOUT ROWID"}
 
     def __init__(self, path: str, create: bool) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:

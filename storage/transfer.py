@@ -37,7 +37,9 @@ def move(source: Connection, target: Connection) -> dict[str, int]:
     def copy_and_audit(_: Connection) -> dict[str, int]:
         recently_ms = now_ms() - 1500 * IDLE_BEAT_SECONDS
         if source.row("SELECT 1 FROM processes WHERE seen_ms > ?", recently_ms):
-            raise ConfigError("a server is using the database; stop it, or its later charges would be left behind")
+            raise ConfigError(
+                "a server is using the database; stop it, or its later charges would be left behind"
+            )
         counts = _copy(source, target)
         if faults := audit(target):
             raise ConfigError(f"the ledger does not pass `weirgate verify`: {faults[0]}")
@@ -57,7 +59,9 @@ def back_up(source: Connection, path: Path) -> None:
             source.transact(lambda db: db.rows("VACUUM INTO ?", str(partial)), "read")
         else:
             with closing(connect(str(partial))) as target:
-                source.transact(lambda _: target.transact(lambda _: _copy(source, target), "synced"), "snapshot")
+                source.transact(
+                    lambda _: target.transact(lambda _: _copy(source, target), "synced"), "snapshot"
+                )
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.rename(path)

@@ -88,7 +88,9 @@ class RunContext:
                 if outbox.closed:
                     raise abandoned()
                 parent = self._origin
-                origin = Origin(new_request_id(), caller, parent.end_user, parent.request_id, self.serves_as_model)
+                origin = Origin(
+                    new_request_id(), caller, parent.end_user, parent.request_id, self.serves_as_model
+                )
                 ended = self._calls[watch] = asyncio.get_running_loop().create_future()
                 call = Call(self.host.meter, request, origin, _POLICY, watch, deliver or _keep_nothing)
                 try:
@@ -109,7 +111,9 @@ class RunContext:
                 await self.host.store.set_asking(self._turn, True)
                 asked = {"question": question, "options": options or []}
                 await outbox.send(RunEvent(RunEventType.RUN_PAUSED, extra_data=asked))
-                await asyncio.wait([answer], timeout=min(seconds, self.host.settings.agent_runtime.paused_seconds))
+                await asyncio.wait(
+                    [answer], timeout=min(seconds, self.host.settings.agent_runtime.paused_seconds)
+                )
             finally:
                 self._awaited_answer = None
             await self.host.store.set_asking(self._turn, False)

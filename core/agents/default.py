@@ -54,7 +54,9 @@ class DefaultProvider(BaseProvider):
     def __init__(self, agent: Any = None, agents: list[Any] | None = None, **agent_kwargs: Any) -> None:
         """`agent_kwargs` are fields of a definition, and change the built-in assistant."""
         given = [*([agent] if agent else []), *(agents or [])]
-        self._given = {str(getattr(each, "name", None) or f"Agent {n}"): each for n, each in enumerate(given, 1)}
+        self._given = {
+            str(getattr(each, "name", None) or f"Agent {n}"): each for n, each in enumerate(given, 1)
+        }
         if "llm" in agent_kwargs:  # PraisonAI's name for it.
             agent_kwargs["model"] = agent_kwargs.pop("llm")
         self._assistant = Definition(**_ASSISTANT | agent_kwargs)
@@ -98,7 +100,9 @@ class DefaultProvider(BaseProvider):
     ) -> AsyncGenerator[RunEvent, None]:
         if handler := handlers.get("reply"):
             context = current_run_context.get()
-            events = run_handler(handler, MessageContext(message, session_id, agent_name, context and context.profile))
+            events = run_handler(
+                handler, MessageContext(message, session_id, agent_name, context and context.profile)
+            )
         else:
             agent = await self.choose(agent_name)
 

@@ -97,7 +97,7 @@ async def show_result(result: Any) -> None:
         await senders.say(result)
     elif inspect.isasyncgen(result):
         async for token in result:
-            await senders.stream_token(token)
+            await senders.stream_token(str(token))
 
 
 async def handler_events(

@@ -95,7 +95,11 @@ class Host:
         """Asked at most every few seconds, since a caller with no key can ask for readiness."""
         provider, now = get_provider(), time.monotonic()
         known = self._health
-        if not known or known[0] is not provider or (known[2].done() and now - known[1] > _HEALTH_KEPT_SECONDS):
+        if (
+            not known
+            or known[0] is not provider
+            or (known[2].done() and now - known[1] > _HEALTH_KEPT_SECONDS)
+        ):
             known = self._health = (provider, now, asyncio.create_task(self._ask_health(provider)))
         await asyncio.wait([known[2]], timeout=max(0, known[1] + _HEALTH_SECONDS - now))
         health = known[2].result() if known[2].done() else {"status": "timeout"}

@@ -19,7 +19,9 @@ _LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{256,}={0,2}")
 
 
 def _field(value: object, name: str) -> Any:
-    return cast(Mapping[str, Any], value).get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+    return (
+        cast(Mapping[str, Any], value).get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+    )
 
 
 def _items(value: object) -> list[Any]:
@@ -49,10 +51,10 @@ def find_media(result: object) -> list[Json]:
     return [found for each in candidates if (found := safe_element(each)) and found["type"] != "code"]
 
 
-def _generated_image(item: object) -> Json | None:
+def _generated_image(item: Any) -> Json | None:
     """One of an OpenAI image response. A search hit has a `url` too, but other fields beside it."""
     known = {"url", "b64_json", "revised_prompt", "alt", "name"}
-    if isinstance(item, Mapping) and not known.issuperset(cast(Json, item)):
+    if hasattr(item, "keys") and not known.issuperset(item.keys()):
         return None
     encoded = _field(item, "b64_json")
     url = f"data:image/png;base64,{encoded}" if encoded else _field(item, "url")

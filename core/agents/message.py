@@ -60,10 +60,14 @@ class Message:
             for place in self._places:
                 parts[place] = ""
             if self.content:
-                parts[self._places[0]] = f"\n{self.content}" if any(parts[: self._places[0]]) else self.content
+                parts[self._places[0]] = (
+                    f"\n{self.content}" if any(parts[: self._places[0]]) else self.content
+                )
             elif first := next((place for place, part in enumerate(parts) if part), None):
                 parts[first] = parts[first].removeprefix("\n")
-            await emit(RunEvent(RunEventType.RUN_CONTENT, extra_data={"type": EDIT, "text": outbox.answer.text}))
+            await emit(
+                RunEvent(RunEventType.RUN_CONTENT, extra_data={"type": EDIT, "text": outbox.answer.text})
+            )
         elif self.content:
             await self._append(content=self.content)
         return self
@@ -79,7 +83,9 @@ class Message:
             author = None if self.author == "assistant" else self.author
             await outbox.send(RunEvent(RunEventType.RUN_CONTENT, agent_name=author, **text))
 
-    def add_element(self, element_type: str, url: str | None = None, content: str | None = None, **props: Any) -> Self:
+    def add_element(
+        self, element_type: str, url: str | None = None, content: str | None = None, **props: Any
+    ) -> Self:
         needed, given = ("content", content) if element_type == "code" else ("url", url)
         if not given:
             raise ValueError(f"an element of the type {element_type!r} needs `{needed}`")
@@ -91,7 +97,9 @@ class Message:
         self.elements.append({name: value for name, value in element.items() if value is not None})
         return self
 
-    def add_image(self, url: str, name: str | None = None, alt: str | None = None, display: str = "inline") -> Self:
+    def add_image(
+        self, url: str, name: str | None = None, alt: str | None = None, display: str = "inline"
+    ) -> Self:
         return self.add_element("image", url, name=name, alt=alt, display=display)
 
     def add_pdf(self, url: str, name: str | None = None, display: str = "inline") -> Self:

@@ -23,9 +23,8 @@ class Answer:
                 self.parts.append(event.token)
             elif event.content:
                 self.parts.append(f"\n{event.content}" if any(self.parts) else event.content)
-            elif event.extra_data and event.extra_data.get("type") == EDIT:
-                if (text := str(event.extra_data.get("text", ""))) != self.text:
-                    self.parts = [text]
+            elif (extra := event.extra_data) and extra.get("type") == EDIT and extra["text"] != self.text:
+                self.parts = [str(extra["text"])]
         elif event.content and event.type in COMPLETED:
             self.parts = [event.content]
 
@@ -53,7 +52,10 @@ class Outbox(Handoff[RunEvent]):
         self.put(event)
         # Events that come with no pause go out together, but a sender that never pauses can't hold them back.
         waiting = self.items
-        return len(waiting) >= _MOST_WAITING_EVENTS or event.timestamp - waiting[0].timestamp > _MOST_WAITING_SECONDS
+        return (
+            len(waiting) >= _MOST_WAITING_EVENTS
+            or event.timestamp - waiting[0].timestamp > _MOST_WAITING_SECONDS
+        )
 
     async def send(self, event: RunEvent) -> None:
         """Returns once it is on its way, since a callback may well block next."""

@@ -15,13 +15,16 @@ from .senders import emit, think
 
 _MOST_JUDGEMENTS = 3
 _JUDGE = (
-    "Judge your last answer: is it correct and complete, and does it do what was asked? Reply with JSON only: "
-    '{"reflection": "your reasons, briefly", "satisfactory": "yes" or "no"}'
+    "Judge your last answer: is it correct and complete, and does it do what was asked? "
+    'Reply with JSON only: {"reflection": "your reasons, briefly", "satisfactory": "yes" or "no"}'
 )
 _REWRITE = "Write the answer again, and fix what this review found. Reply with the answer alone.\n\n{}"
 _VERDICT_SCHEMA: Json = {
     "type": "object",
-    "properties": {"reflection": {"type": "string"}, "satisfactory": {"type": "string", "enum": ["yes", "no"]}},
+    "properties": {
+        "reflection": {"type": "string"},
+        "satisfactory": {"type": "string", "enum": ["yes", "no"]},
+    },
     "required": ["reflection", "satisfactory"],
     "additionalProperties": False,
 }
@@ -53,7 +56,9 @@ async def reflect(context: RunContext, request: ChatRequest, draft: str) -> None
     try:
         for judgement in range(1, _MOST_JUDGEMENTS + 1):
             drafted = [*earlier, ChatMessage("assistant", draft)]
-            judging = replace(request, messages=[*drafted, ChatMessage("user", _JUDGE)], json_schema=_VERDICT_SCHEMA)
+            judging = replace(
+                request, messages=[*drafted, ChatMessage("user", _JUDGE)], json_schema=_VERDICT_SCHEMA
+            )
             verdict = _read_verdict((await context.chat(judging)).reply.text)
             if not verdict:
                 await think("The review could not be read, so the answer stands.")
@@ -61,7 +66,9 @@ async def reflect(context: RunContext, request: ChatRequest, draft: str) -> None
             reasons, satisfied = verdict
             rewrites = not satisfied and judgement < _MOST_JUDGEMENTS
             next_action = "rewrite" if rewrites else "keep"
-            await emit(RunEvent(RunEventType.REASONING_STEP, step=reasons, action="reflect", next_action=next_action))
+            await emit(
+                RunEvent(RunEventType.REASONING_STEP, step=reasons, action="reflect", next_action=next_action)
+            )
             if not rewrites:
                 break
             rewriting = replace(request, messages=[*drafted, ChatMessage("user", _REWRITE.format(reasons))])

@@ -41,7 +41,9 @@ class Plan(Struct, frozen=True):
 
 
 def busy() -> GateError:
-    return GateError("conflict", "This session already has a run.", retryable=True, next="Wait, or cancel it.")
+    return GateError(
+        "conflict", "This session already has a run.", retryable=True, next="Wait, or cancel it."
+    )
 
 
 def error_fields(error: GateError, request_id: str) -> Json:
@@ -54,7 +56,12 @@ def error_fields(error: GateError, request_id: str) -> Json:
 
 class Run:
     def __init__(
-        self, host: Host, origin: Origin, watch: Watch, plan: Plan, deliver: Callable[[list[bytes]], Awaitable[None]]
+        self,
+        host: Host,
+        origin: Origin,
+        watch: Watch,
+        plan: Plan,
+        deliver: Callable[[list[bytes]], Awaitable[None]],
     ) -> None:
         self.origin = origin
         self.watch = watch
@@ -180,7 +187,9 @@ class Run:
         unsent = await context.outbox.take()
         failure = self.failure
         if failure and failure.reason in _LEFT and self._turn and (handler := hooks.handlers.get("cancel")):
-            unsent += await self._run_cancel_hook(context, lambda: hooks.handler_events(handler, None, Outbox()))
+            unsent += await self._run_cancel_hook(
+                context, lambda: hooks.handler_events(handler, None, Outbox())
+            )
         self._last_frames += await self._transcript.add(unsent)
         if failure and not self._transcript.has_ended:
             self._last_frames += await self._failure_frames(failure)
@@ -207,12 +216,16 @@ class Run:
         event = RunEvent(RunEventType.RUN_ERROR, error=fields["error"])
         await self._transcript.add([event])
         # The protocol tells a provider that raises from a run that fails.
-        return [encode(({"type": "error"} if failure.reason == "provider_failed" else event.to_dict()) | fields)]
+        return [
+            encode(({"type": "error"} if failure.reason == "provider_failed" else event.to_dict()) | fields)
+        ]
 
     async def _store_media(self, url: str) -> str:
         if self._turn and (image := storable(url)):
             with suppress(GateError):
-                return MEDIA_PATH + await self._host.store.add_media(self._turn, *image, self._host.meter.limits)
+                return MEDIA_PATH + await self._host.store.add_media(
+                    self._turn, *image, self._host.meter.limits
+                )
         return url
 
     def _reported_failure(self) -> bool:

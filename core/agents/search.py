@@ -1,6 +1,6 @@
 """The built-in web search."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import Meta
@@ -25,7 +25,10 @@ async def _ask_searxng(url: str, query: str) -> list[Json]:
     import aiohttp
 
     address = url.rstrip("/").removesuffix("/search") + "/search"
-    async with aiohttp.ClientSession() as http, http.get(address, params={"q": query, "format": "json"}) as answer:
+    async with (
+        aiohttp.ClientSession() as http,
+        http.get(address, params={"q": query, "format": "json"}) as answer,
+    ):
         if answer.status == 403:
             return [{"error": "The search server refused. SearXNG needs `json` in its `search.formats`."}]
         answer.raise_for_status()
@@ -34,10 +37,10 @@ async def _ask_searxng(url: str, query: str) -> list[Json]:
 
 
 def _ask_ddgs(query: str, max_results: int) -> list[Json]:
-    from ddgs import DDGS
+    import ddgs
     from ddgs.exceptions import DDGSException
 
-    search: Any = DDGS()
+    search: Any = cast(Any, ddgs).DDGS()
     try:
         hits: list[Json] = search.text(query, max_results=max_results)
     except DDGSException as error:

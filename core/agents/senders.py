@@ -29,7 +29,9 @@ async def think(step: str) -> None:
 async def tool(name: str, args: dict[str, Any] | None = None, result: Any = None) -> None:
     id = new_event_id()
     await emit(RunEvent(RunEventType.TOOL_CALL_STARTED, name=name, args=args or {}, tool_call_id=id))
-    await emit(RunEvent(RunEventType.TOOL_CALL_COMPLETED, name=name, args=args or {}, result=result, tool_call_id=id))
+    await emit(
+        RunEvent(RunEventType.TOOL_CALL_COMPLETED, name=name, args=args or {}, result=result, tool_call_id=id)
+    )
 
 
 async def image(url: str, alt: str = "") -> None:

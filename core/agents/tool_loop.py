@@ -48,7 +48,9 @@ async def take_turn(context: RunContext, definition: Definition, message: str) -
         calls = [msgspec.structs.replace(call) for call in reply.tool_calls]
         results = await asyncio.gather(*[_use_tool(context, tools, call, places) for call in calls])
         messages.append(ChatMessage("assistant", reply.text or None, calls, state=reply.state))
-        messages += [ChatMessage("tool", text, tool_call_id=c.id) for c, text in zip(calls, results, strict=True)]
+        messages += [
+            ChatMessage("tool", text, tool_call_id=c.id) for c, text in zip(calls, results, strict=True)
+        ]
     raise GateError(
         "upstream_unavailable",
         f"The agent was still calling tools after {runtime.max_steps} steps.",

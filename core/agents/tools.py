@@ -31,7 +31,9 @@ class FunctionTool:
             self._arguments = _arguments_type(function)
             schema = msgspec.json.schema(self._arguments)
         except (TypeError, NameError) as error:
-            raise TypeError(f"the type hints of the tool {name!r} can't be written as JSON: {error}") from None
+            raise TypeError(
+                f"the type hints of the tool {name!r} can't be written as JSON: {error}"
+            ) from None
         definitions: Json = schema["$defs"]
         parameters: Json = definitions.pop(self._arguments.__name__)
         del parameters["title"]
@@ -92,7 +94,9 @@ class ToolResolver:
     """First match: the app's own tools, built-ins, the entry points `weirgate.tools`, then PraisonAI's."""
 
     def __init__(self, search_url: str | None = None, shared: tuple[str, ...] = ()) -> None:
-        self._built_in = {"internet_search": FunctionTool("internet_search", make_internet_search(search_url))}
+        self._built_in = {
+            "internet_search": FunctionTool("internet_search", make_internet_search(search_url))
+        }
         self._shared = shared
 
     def available(self) -> list[str]:
@@ -104,7 +108,9 @@ class ToolResolver:
         if not tool and (trusted or name in self._shared):
             tool = _installed(name)
         if not tool:
-            raise invalid(f"There is no tool {quote(name)}. These are available: {', '.join(self.available())}.")
+            raise invalid(
+                f"There is no tool {quote(name)}. These are available: {', '.join(self.available())}."
+            )
         return tool
 
     def resolve(self, name: str) -> Callable[..., Any]:

@@ -21,7 +21,9 @@ StoreMedia = Callable[[str], Awaitable[str]]
 
 def history_message(role: str, content: str, **more: Any) -> bytes:
     fields = {"role": role, "content": content, "timestamp": datetime.now(UTC).isoformat()}
-    return encode_frame(fields | {name: value for name, value in more.items() if value is not None and value != []})
+    return encode_frame(
+        fields | {name: value for name, value in more.items() if value is not None and value != []}
+    )
 
 
 class Transcript:
@@ -47,7 +49,12 @@ class Transcript:
     async def add(self, events: list[RunEvent]) -> list[bytes]:
         frames: list[bytes] = []
         for event in events:
-            if event.type in TERMINAL and self.has_ended and self.last and _speaker(self.last) == _speaker(event):
+            if (
+                event.type in TERMINAL
+                and self.has_ended
+                and self.last
+                and _speaker(self.last) == _speaker(event)
+            ):
                 continue
             self.last = event
             if event.agent_name or event.agent_id:
@@ -83,8 +90,15 @@ class Transcript:
 
     def _describe_start(self, frame: Json) -> None:
         label = str(frame.get("name", "tool")).replace("_", " ").capitalize()
-        step = self._steps.setdefault(str(frame.get("tool_call_id") or frame["event_id"]), len(self._steps) + 1)
-        frame |= {"icon": "🔧", "label": label, "description": f"Using {frame.get('name', 'a tool')}", "step_number": step}
+        step = self._steps.setdefault(
+            str(frame.get("tool_call_id") or frame["event_id"]), len(self._steps) + 1
+        )
+        frame |= {
+            "icon": "🔧",
+            "label": label,
+            "description": f"Using {frame.get('name', 'a tool')}",
+            "step_number": step,
+        }
 
     async def _add_media(self, event: RunEvent, frame: Json) -> bool:
         """False if the frame is only an element that may not be shown."""
@@ -120,7 +134,9 @@ class Transcript:
         return shown
 
     def message(self, text: str, price_micro: int) -> bytes | None:
-        members = [{"name": name, "content": answer.text} for name, answer in self._speakers.items() if answer.text]
+        members = [
+            {"name": name, "content": answer.text} for name, answer in self._speakers.items() if answer.text
+        ]
         if not (text or self._elements or self._tool_frames or self._other_frames or members):
             return None
         return history_message(

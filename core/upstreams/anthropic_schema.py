@@ -21,9 +21,11 @@ def narrow(schema: Any) -> Any:
             narrowed["anyOf" if word == "oneOf" else word] = [narrow(each) for each in cast(list[Any], value)]
         elif word == "items":
             narrowed[word] = narrow(value)
-        elif word in _AS_THEY_ARE or (word, value) in (("minItems", 0), ("minItems", 1)):
-            narrowed[word] = value
-        elif word == "format" and value in _FORMATS:
+        elif (
+            word in _AS_THEY_ARE
+            or (word, value) in (("minItems", 0), ("minItems", 1))
+            or (word == "format" and value in _FORMATS)
+        ):
             narrowed[word] = value
         elif word != "$schema" and (word, value) != ("additionalProperties", False):
             described[word] = value

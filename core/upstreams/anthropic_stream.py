@@ -121,7 +121,9 @@ class AnthropicDecoder(StreamDecoder):
         if reason == "schema_enforcement_failed":
             raise broken("The model could not keep to the schema.", "schema_failed", reason)
         if self._thoughts and self._tools_started:
-            pieces.append(State({"thinking_blocks": [thought.whole() for thought in self._thoughts.values()]}))
+            pieces.append(
+                State({"thinking_blocks": [thought.whole() for thought in self._thoughts.values()]})
+            )
         self.finished = True
         self._open_tools.clear()
         pieces.append(Finish(_REASONS.get(reason, "other")))

@@ -59,9 +59,8 @@ def retry_after_seconds(headers: Mapping[str, str]) -> float | None:
 
 def reported(body: Any, status: int | None = None, retry_seconds: float | None = None) -> UpstreamError:
     """`status` is None for an error that came under HTTP 200. `scrub` it before anyone sees it."""
-    if isinstance(body, list) and body:
-        body = cast(list[Any], body)[0]
-    inner: Any = as_object(body).get("error") or body
+    first: Any = cast(list[Any], body)[0] if isinstance(body, list) and body else cast(Any, body)
+    inner: Any = as_object(first).get("error") or first
     fields = as_object(inner)
     words: Any = fields.get("message") or fields.get("detail") or inner or ""
     said = words if isinstance(words, str) else encode(words).decode()

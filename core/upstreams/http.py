@@ -4,6 +4,7 @@ import socket
 import urllib.request
 from collections.abc import Mapping
 from contextvars import ContextVar
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -20,7 +21,7 @@ Cut = (aiohttp.ClientError, OSError, RuntimeError)
 """What a read raises when the connection breaks."""
 
 
-def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+def _open_socket(address: Any) -> socket.socket:
     _new_sockets.get().append(None)
     return socket.socket(*address[:3])
 

@@ -169,7 +169,9 @@ def _join_details(details: list[Json]) -> list[Json]:
     for entry in details:
         text = str(entry.get("text") or "")
         last = blocks[-1][0] if blocks else {}
-        if entry.get("type") == last.get("type") == "reasoning.text" and entry.get("index") == last.get("index"):
+        if entry.get("type") == last.get("type") == "reasoning.text" and entry.get("index") == last.get(
+            "index"
+        ):
             last.update({name: value for name, value in entry.items() if value})
             blocks[-1][1].append(text)
         else:

@@ -6,14 +6,51 @@ from ..errors import UpstreamError
 from ..json import Json
 
 OPENAI_OPTIONS = frozenset(
-    "frequency_penalty logit_bias logprobs metadata parallel_tool_calls presence_penalty prompt_cache_key "
-    "prompt_cache_retention reasoning_effort response_format safety_identifier seed stop store tool_choice "
-    "top_logprobs top_p verbosity".split()  # noqa: SIM905
+    [
+        "frequency_penalty",
+        "logit_bias",
+        "logprobs",
+        "metadata",
+        "parallel_tool_calls",
+        "presence_penalty",
+        "prompt_cache_key",
+        "prompt_cache_retention",
+        "reasoning_effort",
+        "response_format",
+        "safety_identifier",
+        "seed",
+        "stop",
+        "store",
+        "tool_choice",
+        "top_logprobs",
+        "top_p",
+        "verbosity",
+    ]
 )
 SELF_HOSTED_OPTIONS = frozenset(
-    "dry_allowed_length dry_base dry_multiplier dry_penalty_last_n dry_sequence_breakers dynatemp_exponent "
-    "dynatemp_range min_p mirostat mirostat_eta mirostat_tau repeat_last_n repeat_penalty repetition_penalty "
-    "tfs_z top_a top_k top_n_sigma typical_p xtc_probability xtc_threshold".split()  # noqa: SIM905
+    [
+        "dry_allowed_length",
+        "dry_base",
+        "dry_multiplier",
+        "dry_penalty_last_n",
+        "dry_sequence_breakers",
+        "dynatemp_exponent",
+        "dynatemp_range",
+        "min_p",
+        "mirostat",
+        "mirostat_eta",
+        "mirostat_tau",
+        "repeat_last_n",
+        "repeat_penalty",
+        "repetition_penalty",
+        "tfs_z",
+        "top_a",
+        "top_k",
+        "top_n_sigma",
+        "typical_p",
+        "xtc_probability",
+        "xtc_threshold",
+    ]
 )
 SAFE_OPTIONS = OPENAI_OPTIONS | SELF_HOSTED_OPTIONS | {"thinking"}
 

@@ -137,4 +137,6 @@ def choose_preset(settings: UpstreamSettings) -> Preset:
         known = (each for each in PRESETS.values() if each.known_by and re.fullmatch(each.known_by, place))
         preset = next(known, _UNKNOWN)
     shared = set(preset.__struct_fields__) & set(settings.__struct_fields__)
-    return replace(preset, **{name: value for name in shared if (value := getattr(settings, name)) is not None})
+    return replace(
+        preset, **{name: value for name in shared if (value := getattr(settings, name)) is not None}
+    )

@@ -53,7 +53,11 @@ class _Pieces:
         elif event.type in CONTENT and (event.token or event.content):
             self._sent.add(event)
             pieces.append(self._fit(self._sent.parts[-1]))
-        elif event.type in COMPLETED and event.content and event.content.strip() not in (sent := self._sent.text):
+        elif (
+            event.type in COMPLETED
+            and event.content
+            and event.content.strip() not in (sent := self._sent.text)
+        ):
             rest = event.content[len(sent) :] if event.content.startswith(sent) else f"\n{event.content}"
             self._sent.parts.append(rest)
             pieces.append(self._fit(rest))
@@ -77,7 +81,9 @@ class ProviderUpstream(Upstream):
         self, request: ChatRequest, model: str, origin: Origin
     ) -> AsyncGenerator[list[Piece], None]:
         if origin.prepaid:
-            raise UpstreamError("invalid_request", "An agent that is served as a model may not call such a model.")
+            raise UpstreamError(
+                "invalid_request", "An agent that is served as a model may not call such a model."
+            )
         if request.tools:
             raise not_taken("`tools`: it is an agent, with tools of its own")
         parts = [part for each in request.messages if isinstance(each.content, list) for part in each.content]
@@ -85,11 +91,17 @@ class ProviderUpstream(Upstream):
             raise not_taken("content other than text")
         *history, last = request.messages
         agent_name = None if model == _NO_AGENT_NAME else model
-        given = {"temperature": request.temperature, "json_schema": request.json_schema, "options": request.options}
+        given = {
+            "temperature": request.temperature,
+            "json_schema": request.json_schema,
+            "options": request.options,
+        }
         extras = {name: value for name, value in given.items() if value is not None and value != {}}
         context = RunContext(self._host, origin, origin.request_id, agent_name, given_history=history)
         outbox = context.start(
-            lambda: self._provider.run(last.text, session_id=origin.request_id, agent_name=agent_name, **extras)
+            lambda: self._provider.run(
+                last.text, session_id=origin.request_id, agent_name=agent_name, **extras
+            )
         )
         writer = _Pieces((request.max_tokens or 0) * GUESSED_BYTES_PER_TOKEN)
         failed = False

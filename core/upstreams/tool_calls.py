@@ -48,7 +48,9 @@ class ToolCalls:
             self.extra_content[call.id] = fragment.extra_content
         if function.arguments is not None:
             arguments = function.arguments
-            call.early_arguments.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
+            call.early_arguments.append(
+                arguments if isinstance(arguments, str) else encode(arguments).decode()
+            )
         if call.index is None and function.name:
             call.index = self._started
             self._started += 1

@@ -104,11 +104,15 @@ async def _set_org(exchange: Exchange) -> None:
 
 
 async def _add_credit(exchange: Exchange) -> None:
-    await exchange.reply_json(await exchange.gate.accounts.add_credit(**await _fields(exchange, CreditChange)))
+    await exchange.reply_json(
+        await exchange.gate.accounts.add_credit(**await _fields(exchange, CreditChange))
+    )
 
 
 async def _remove_credit(exchange: Exchange) -> None:
-    await exchange.reply_json(await exchange.gate.accounts.remove_credit(**await _fields(exchange, CreditChange)))
+    await exchange.reply_json(
+        await exchange.gate.accounts.remove_credit(**await _fields(exchange, CreditChange))
+    )
 
 
 async def _list_keys(exchange: Exchange) -> None:
@@ -150,7 +154,9 @@ async def _calls(exchange: Exchange) -> None:
     before, limit = equal_to.pop("before"), equal_to.pop("limit")
     equal_to["org_id"] = await _org_id(exchange, equal_to.pop("org"))
     rows = await exchange.gate.database.report(lambda db: reports.calls(db, equal_to, before, limit))
-    await exchange.reply_json({"results": rows, "next_before": rows[-1]["id"] if len(rows) == limit else None})
+    await exchange.reply_json(
+        {"results": rows, "next_before": rows[-1]["id"] if len(rows) == limit else None}
+    )
 
 
 async def _overview(exchange: Exchange) -> None:
@@ -182,10 +188,22 @@ ROUTES = [
     _admin("POST", "orgs", _add_org, "Create an organisation.", body=NewOrg, reply=Org, status=201),
     _admin("GET", "orgs/{name:path}", _get_org, "One organisation.", reply=Org),
     _admin("PATCH", "orgs/{name:path}", _set_org, "Cap, suspend or resume it.", body=OrgChange, reply=Org),
-    _admin("POST", "credit/add", _add_credit, "Top up. A reference counts once.", body=CreditChange, reply=Credit),
-    _admin("POST", "credit/remove", _remove_credit, "Take free credit back.", body=CreditChange, reply=Credit),
+    _admin(
+        "POST", "credit/add", _add_credit, "Top up. A reference counts once.", body=CreditChange, reply=Credit
+    ),
+    _admin(
+        "POST", "credit/remove", _remove_credit, "Take free credit back.", body=CreditChange, reply=Credit
+    ),
     _admin("GET", "keys", _list_keys, "List keys.", query=KeysQuery),
-    _admin("POST", "keys", _add_key, "Create a key. Its secret is shown once.", body=NewKey, reply=Key, status=201),
+    _admin(
+        "POST",
+        "keys",
+        _add_key,
+        "Create a key. Its secret is shown once.",
+        body=NewKey,
+        reply=Key,
+        status=201,
+    ),
     _admin("PATCH", "keys/{id}", _set_key, "Change a key's name, models or caps.", body=KeyChange, reply=Key),
     _admin("POST", "keys/{id}/rotate", _rotate_key, "Give a key a new secret.", reply=Key),
     _admin("POST", "keys/{id}/revoke", _revoke_key, "Revoke a key for good.", reply=Key),

@@ -50,7 +50,9 @@ async def _all_agents() -> list[Json]:
         for name, (agent, created_at) in registered_agents.items()
     ]
     listed = await in_time(get_provider().list_agents())
-    return agents + [{"agent_id": each["name"]} | each for each in listed if each["name"] not in registered_agents]
+    return agents + [
+        {"agent_id": each["name"]} | each for each in listed if each["name"] not in registered_agents
+    ]
 
 
 async def _agents(exchange: Exchange) -> None:
@@ -103,7 +105,11 @@ async def _overview(exchange: Exchange) -> None:
     """An admin gets the whole server's figures, and anyone else only their own."""
     gate, is_admin = exchange.gate, exchange.caller.role == "admin"
     owner = None if is_admin else owner_of(exchange)
-    health, agents, database = await gate.agents.provider_health(), await _all_agents(), gate.settings.database
+    health, agents, database = (
+        await gate.agents.provider_health(),
+        await _all_agents(),
+        gate.settings.database,
+    )
     stats = {
         "total_sessions": await gate.database.report(lambda db: sessions.count(db, owner)),
         "active_tasks": sum(owner in (None, whose) for whose, _ in gate.agents.open_runs),
@@ -165,5 +171,7 @@ ROUTES = [
     agent_route("GET", "/api/overview", _overview, "The server at a glance."),
     agent_route("GET", "/api/status", _overview, "The same."),
     agent_route("GET", "/api/config", _config, "The settings in force, with secrets masked.", access="admin"),
-    agent_route("GET", "/api/logs", _logs, "This process's latest log entries.", access="admin", query=LogsQuery),
+    agent_route(
+        "GET", "/api/logs", _logs, "This process's latest log entries.", access="admin", query=LogsQuery
+    ),
 ]

@@ -36,7 +36,9 @@ class _AgentErrors(ErrorStyle):
         return error_fields(error, exchange.request_id)
 
     def last_frames(self, error: GateError, exchange: Exchange) -> bytes:
-        return data_frames([encode({"type": "error"} | error_fields(error, exchange.request_id)), b'{"type":"end"}'])
+        return data_frames(
+            [encode({"type": "error"} | error_fields(error, exchange.request_id)), b'{"type":"end"}']
+        )
 
 
 def data_frames(frames: list[bytes]) -> bytes:

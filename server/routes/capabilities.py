@@ -28,7 +28,11 @@ _REQUEST = msgspec.json.Decoder(Request)
 
 
 def new_call(
-    exchange: Exchange, request: Request, policy: Policy, deliver: Deliver | None = None, key: str | None = None
+    exchange: Exchange,
+    request: Request,
+    policy: Policy,
+    deliver: Deliver | None = None,
+    key: str | None = None,
 ) -> Call:
     return Call(
         exchange.gate.meter,
@@ -106,7 +110,9 @@ def object_schema(kind: type) -> Json:
     """With the object itself at the top, where MCP wants it, and not behind a `$ref`."""
     schema = msgspec.json.schema(kind)
     definitions: Json = schema["$defs"]
-    return definitions.pop(schema["$ref"].rpartition("/")[2]) | ({"$defs": definitions} if definitions else {})
+    return definitions.pop(schema["$ref"].rpartition("/")[2]) | (
+        {"$defs": definitions} if definitions else {}
+    )
 
 
 def describe(exchange: Exchange, id: str, schemas: bool = True) -> Capability:
@@ -148,6 +154,8 @@ ROUTES = [
         headers=CALL_HEADERS,
     ),
     Route("POST", f"{_PATH}/estimate", estimate, "The most a call can cost.", body=Request, reply=Estimate),
-    Route("GET", "/v1/capabilities", _list, "List capabilities.", query=CapabilitiesQuery, reply=Capabilities),
+    Route(
+        "GET", "/v1/capabilities", _list, "List capabilities.", query=CapabilitiesQuery, reply=Capabilities
+    ),
     Route("GET", _PATH, _describe, "Describe `llm.chat`.", reply=Capability),
 ]

@@ -43,13 +43,19 @@ async def _find(exchange: Exchange, to_change: bool = False) -> Definition:
     if not found:
         raise GateError("not_found", f"There is no agent definition {quote(id)}.")
     if to_change and not found.editable:
-        raise GateError("conflict", "This agent is defined in a file.", next="Edit the file, or duplicate it.")
+        raise GateError(
+            "conflict", "This agent is defined in a file.", next="Edit the file, or duplicate it."
+        )
     return found
 
 
 async def _given_fields(exchange: Exchange) -> Json:
     """A client may send back the whole definition that it read."""
-    return {name: value for name, value in (await exchange.json(_OBJECT)).items() if name not in _SET_BY_THE_SERVER}
+    return {
+        name: value
+        for name, value in (await exchange.json(_OBJECT)).items()
+        if name not in _SET_BY_THE_SERVER
+    }
 
 
 async def _save(exchange: Exchange, fields: Json, earlier: Definition | None = None) -> Definition:
@@ -60,7 +66,9 @@ async def _save(exchange: Exchange, fields: Json, earlier: Definition | None = N
     fields |= {"created_at": earlier.created_at if earlier else now, "updated_at": now, "editable": True}
     definition = convert("The definition", fields, Definition)
     if definition.model is not None and definition.model not in gate.settings.models:
-        raise invalid(f"There is no model {quote(definition.model)}. There are: {', '.join(gate.settings.models)}.")
+        raise invalid(
+            f"There is no model {quote(definition.model)}. There are: {', '.join(gate.settings.models)}."
+        )
     for tool in definition.tools:
         gate.agents.tools.find(tool, trusted=False)
     if any(other.is_called(definition.name) for other in gate.agents.configured):
@@ -131,17 +139,25 @@ async def _run(exchange: Exchange) -> None:
         raise run.failure
     model = definition.model or exchange.gate.meter.catalog.default_model
     result = {"agent_id": definition.id, "prompt": prompt, "result": run.text, "model": model}
-    await exchange.reply_json(result | {"timestamp": datetime.now(UTC).isoformat(), "price_micro": end["price_micro"]})
+    await exchange.reply_json(
+        result | {"timestamp": datetime.now(UTC).isoformat(), "price_micro": end["price_micro"]}
+    )
 
 
 _ONE: Json = {"access": "admin", "reply": Definition}
 ROUTES = [
     agent_route("GET", _PATH, _list, "List agent definitions.", access="admin", query=DefinitionsQuery),
-    agent_route("POST", _PATH, _create, "Define an agent. It needs a name.", body=AgentSettings, status=201, **_ONE),
+    agent_route(
+        "POST", _PATH, _create, "Define an agent. It needs a name.", body=AgentSettings, status=201, **_ONE
+    ),
     agent_route("GET", _PATH + "/{id}", _get, "One definition.", **_ONE),
-    agent_route("PUT", _PATH + "/{id}", _update, "Change the fields that are given.", body=AgentSettings, **_ONE),
+    agent_route(
+        "PUT", _PATH + "/{id}", _update, "Change the fields that are given.", body=AgentSettings, **_ONE
+    ),
     agent_route("DELETE", _PATH + "/{id}", _delete, "Delete a definition.", access="admin"),
     agent_route("POST", "/api/agents/duplicate/{id}", _duplicate, "Copy a definition.", status=201, **_ONE),
     agent_route("GET", "/api/agents/models", _choices, "The models and tools that a definition may name."),
-    agent_route("POST", "/api/agents/run/{id}", _run, "Run a definition, with no stream.", body=PromptRequest),
+    agent_route(
+        "POST", "/api/agents/run/{id}", _run, "Run a definition, with no stream.", body=PromptRequest
+    ),
 ]

@@ -29,7 +29,9 @@ def _status(status: str) -> Json:
 
 
 async def _provider(exchange: Exchange) -> Json | None:
-    return await exchange.gate.agents.provider_health() if exchange.gate.settings.server.serve_agents else None
+    return (
+        await exchange.gate.agents.provider_health() if exchange.gate.settings.server.serve_agents else None
+    )
 
 
 async def live(exchange: Exchange) -> None:
@@ -49,7 +51,9 @@ async def health(exchange: Exchange) -> None:
 async def ready(exchange: Exchange) -> None:
     gate = exchange.gate
     provider = await _provider(exchange)
-    is_ready = gate.meter.admitting and await gate.ledger.is_writable() and (not provider or provider["healthy"])
+    is_ready = (
+        gate.meter.admitting and await gate.ledger.is_writable() and (not provider or provider["healthy"])
+    )
     answer: Json = {"status": "ok" if is_ready else "unavailable"}
     if await _caller(exchange):
         answer = _status(answer["status"]) | {"provider": provider}
@@ -71,5 +75,7 @@ def routes_under(prefix: str) -> list[Route]:
 
 ROUTES = [
     *routes_under(""),
-    Route("GET", "/metrics", _metrics, "Prometheus metrics.", "metrics", reply=None, other_reply="text/plain"),
+    Route(
+        "GET", "/metrics", _metrics, "Prometheus metrics.", "metrics", reply=None, other_reply="text/plain"
+    ),
 ]

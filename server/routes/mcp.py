@@ -71,9 +71,14 @@ async def serve(exchange: Exchange) -> None:
         current = _is_current(exchange, message.method, params)
         result = await _answer(exchange, message.method, params, current)
     except _RpcError as failure:
-        return await exchange.reply_json({"jsonrpc": "2.0", "id": message.id, "error": failure.error}, failure.status)
+        return await exchange.reply_json(
+            {"jsonrpc": "2.0", "id": message.id, "error": failure.error}, failure.status
+        )
     if current:
-        result |= {"resultType": "complete", "_meta": result.get("_meta", {}) | {f"{_META}serverInfo": _SERVER}}
+        result |= {
+            "resultType": "complete",
+            "_meta": result.get("_meta", {}) | {f"{_META}serverInfo": _SERVER},
+        }
     await exchange.reply_json({"jsonrpc": "2.0", "id": message.id, "result": result})
 
 
@@ -135,7 +140,10 @@ async def _call(exchange: Exchange, name: str, arguments: object) -> Json:
         text = encode({"error": error_object(error, exchange.request_id)})
         return {"content": [{"type": "text", "text": text.decode()}], "isError": True}
     text = encode(value)
-    result: Json = {"content": [{"type": "text", "text": text.decode()}], "structuredContent": msgspec.Raw(text)}
+    result: Json = {
+        "content": [{"type": "text", "text": text.decode()}],
+        "structuredContent": msgspec.Raw(text),
+    }
     return result if price_micro is None else result | {"_meta": {"weirgate/price_micro": price_micro}}
 
 

@@ -103,12 +103,20 @@ def completion(receipt: Receipt, model: str) -> Json:
     for call in reply.tool_calls:
         more_arguments, state = _call_ending(call, reply)
         function = {"name": call.name, "arguments": call.arguments + more_arguments}
-        message.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function} | state)
+        message.setdefault("tool_calls", []).append(
+            {"id": call.id, "type": "function", "function": function} | state
+        )
     logprobs = reply.logprobs and {
-        side: [entry for each in reply.logprobs if isinstance(each.get(side), list) for entry in each[side]] or None
+        side: [entry for each in reply.logprobs if isinstance(each.get(side), list) for entry in each[side]]
+        or None
         for side in ("content", "refusal")
     }
-    choice = {"index": 0, "message": message, "logprobs": logprobs or None, "finish_reason": _finish_reason(reply)}
+    choice = {
+        "index": 0,
+        "message": message,
+        "logprobs": logprobs or None,
+        "finish_reason": _finish_reason(reply),
+    }
     return {
         "id": f"chatcmpl-{receipt.request_id}",
         "object": "chat.completion",
@@ -126,10 +134,13 @@ class Chunks:
     _TEXT_TAIL = b'},"finish_reason":null}]}\n\n'
 
     def __init__(self, request_id: str, model: str) -> None:
-        self._head = b'data: {"id":"chatcmpl-%b","object":"chat.completion.chunk","created":%d,"model":%b,' % (
-            request_id.encode(),
-            time.time(),
-            encode(model),
+        self._head = (
+            b'data: {"id":"chatcmpl-%b","object":"chat.completion.chunk","created":%d,"model":%b,'
+            % (
+                request_id.encode(),
+                time.time(),
+                encode(model),
+            )
         )
         self._text_head = self._head + b'"choices":[{"index":0,"delta":{"content":'
         self._role = self._text_head + b'"","role":"assistant"' + self._TEXT_TAIL
@@ -158,7 +169,12 @@ class Chunks:
             case Logprobs(value):
                 return self._chunk({}, logprobs=value)
             case ToolStart(index, id, name):
-                call = {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": ""}}
+                call = {
+                    "index": index,
+                    "id": id,
+                    "type": "function",
+                    "function": {"name": name, "arguments": ""},
+                }
                 return self._chunk({"tool_calls": [call]})
             case ToolDelta(index, arguments):
                 return self._chunk({"tool_calls": [{"index": index, "function": {"arguments": arguments}}]})

@@ -148,7 +148,9 @@ def _message(message: OpenAIMessage, fields: Json, model: Model) -> ChatMessage:
     calls = message.tool_calls or ()
     if extras := {call.id: call.extra_content for call in calls if call.extra_content}:
         state["extra_content"] = extras
-    core_calls = [chat.ToolCall(call.id, call.function.name, _text(call.function.arguments)) for call in calls]
+    core_calls = [
+        chat.ToolCall(call.id, call.function.name, _text(call.function.arguments)) for call in calls
+    ]
     return ChatMessage(message.role, parts, core_calls, message.tool_call_id, message.name, state, extra)
 
 

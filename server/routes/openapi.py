@@ -25,7 +25,10 @@ def describe(routes: list[Route]) -> Json:
         "info": {"title": "Weirgate", "version": VERSION},
         "servers": [{"url": "./"}],
         "paths": paths,
-        "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 
@@ -35,13 +38,18 @@ def _operation(route: Route, schemas: dict[Any, Json], components: Json) -> Json
 
     text = {"type": "string"}
     parameters: list[Json] = [
-        *({"name": n, "in": "path", "required": True, "schema": text} for n, _ in PLACEHOLDER.findall(route.path)),
+        *(
+            {"name": n, "in": "path", "required": True, "schema": text}
+            for n, _ in PLACEHOLDER.findall(route.path)
+        ),
         *({"name": name, "in": "header", "schema": text} for name in route.headers),
     ]
     if route.query:
         fields = components[schemas[route.query]["$ref"].rpartition("/")[2]]["properties"]
         parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
-    content = as_json(route.reply) | ({route.other_reply: {}} if route.other_reply else {})
+    content: Json = as_json(route.reply) | (
+        {route.other_reply: {"schema": text}} if route.other_reply else {}
+    )
     operation: Json = {
         "summary": route.summary,
         "parameters": parameters,

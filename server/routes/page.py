@@ -26,8 +26,8 @@ _CONTENT_TYPES = {
 # Media may come from anywhere that a provider names. Nothing may run, or be sent, anywhere but here.
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    b"img-src 'self' data: blob: https: http:; media-src 'self' blob: https: http:; frame-src blob: https: http:; "
-    b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    b"img-src 'self' data: blob: https: http:; media-src 'self' blob: https: http:; "
+    b"frame-src blob: https: http:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = (
     (b"content-security-policy", _POLICY),
@@ -56,7 +56,9 @@ async def _send(exchange: Exchange, name: str) -> None:
     tag = b'"%b"' % hashlib.sha256(body).hexdigest()[:16].encode()
     exchange.reply_headers += (*_HEADERS, (b"etag", tag))
     unchanged = exchange.headers.get(b"if-none-match") == tag
-    await exchange.reply(b"" if unchanged else body, _CONTENT_TYPES[name.rpartition(".")[2]], 304 if unchanged else 200)
+    await exchange.reply(
+        b"" if unchanged else body, _CONTENT_TYPES[name.rpartition(".")[2]], 304 if unchanged else 200
+    )
 
 
 async def _index(exchange: Exchange) -> None:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -51,7 +52,9 @@ _RUN, _BUTTON = msgspec.json.Decoder(RunRequest), msgspec.json.Decoder(ButtonReq
 _CANCEL, _ANSWER = msgspec.json.Decoder(CancelRequest), msgspec.json.Decoder(AnswerRequest)
 
 
-async def _stream(exchange: Exchange, plan: Plan, render: Callable[[list[bytes]], bytes] = data_frames) -> None:
+async def _stream(
+    exchange: Exchange, plan: Plan, render: Callable[[list[bytes]], bytes] = data_frames
+) -> None:
     stream = EventStream(exchange, render)
     run = Run(exchange.gate.agents, exchange.origin(), exchange.watch, plan, stream.deliver)
     exchange.listen()
@@ -62,7 +65,7 @@ async def _run_agent(exchange: Exchange, message: str, session_id: str | None, a
     provider, session_id, agent = get_provider(), session_id or str(uuid.uuid4()), agent or None
     if agent and isinstance(provider, DefaultProvider) and "reply" not in hooks.handlers:
         await provider.choose(agent)
-    source = lambda: provider.run(message, session_id=session_id, agent_name=agent)  # noqa: E731
+    source = partial(provider.run, message, session_id=session_id, agent_name=agent)
     await _stream(exchange, Plan(source, session_id, message, agent))
 
 
@@ -81,7 +84,7 @@ async def _run_team(exchange: Exchange) -> None:
     if isinstance(provider, DefaultProvider) and not await in_time(provider.list_teams()):
         raise GateError("not_found", f"There is no team {quote(team)}: the default provider has none.")
     session_id = request.session_id or str(uuid.uuid4())
-    source = lambda: provider.run_team(team, request.message, session_id=session_id)  # noqa: E731
+    source = partial(provider.run_team, team, request.message, session_id=session_id)
     await _stream(exchange, Plan(source, session_id, request.message, team))
 
 
@@ -90,7 +93,10 @@ async def _press_button(exchange: Exchange) -> None:
     label, session_id = request.label or request.name, request.session_id or str(uuid.uuid4())
     if not (handler := hooks.handlers.get(f"button:{request.name}")):
         return await _run_agent(exchange, label, session_id, None)
-    source = lambda: run_handler(handler, hooks.MessageContext(label, session_id, None, current_run().profile))  # noqa: E731
+
+    def source() -> AsyncGenerator[RunEvent, None]:
+        return run_handler(handler, hooks.MessageContext(label, session_id, None, current_run().profile))
+
     await _stream(exchange, Plan(source, session_id, label))
 
 
@@ -119,7 +125,9 @@ def _older_frame(frame: Json) -> Json | None:
 
 def _older_frames(frames: list[bytes]) -> bytes:
     """The welcome has frame types of its own."""
-    return data_frames([encode(older) for frame in frames if (older := _older_frame(msgspec.json.decode(frame)))])
+    return data_frames(
+        [encode(older) for frame in frames if (older := _older_frame(msgspec.json.decode(frame)))]
+    )
 
 
 async def _welcome(exchange: Exchange) -> None:
@@ -136,7 +144,9 @@ async def _welcome(exchange: Exchange) -> None:
 async def _cancel(exchange: Exchange) -> None:
     session_id = (await exchange.json(_CANCEL)).session_id
     cancelled = await exchange.gate.agents.cancel(owner_of(exchange), session_id)
-    await exchange.reply_json({"status": "cancelled" if cancelled else "no_active_run", "session_id": session_id})
+    await exchange.reply_json(
+        {"status": "cancelled" if cancelled else "no_active_run", "session_id": session_id}
+    )
 
 
 async def _answer(exchange: Exchange) -> None:
@@ -152,7 +162,9 @@ _STREAMS: Json = {"reply": None, "other_reply": "text/event-stream"}
 ROUTES = [
     agent_route("POST", "/run", _run, "Run the provider on a message.", body=RunRequest, **_STREAMS),
     *also_under_api(
-        agent_route("POST", "/agents/{agent_id}/runs", _run_named, "Run an agent.", body=RunRequest, **_STREAMS),
+        agent_route(
+            "POST", "/agents/{agent_id}/runs", _run_named, "Run an agent.", body=RunRequest, **_STREAMS
+        ),
         agent_route("POST", "/teams/{team_id}/runs", _run_team, "Run a team.", body=RunRequest, **_STREAMS),
     ),
     agent_route("POST", "/button", _press_button, "Press a button.", body=ButtonRequest, **_STREAMS),

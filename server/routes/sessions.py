@@ -80,7 +80,10 @@ async def _read(exchange: Exchange) -> Json:
             room_bytes -= len(body)
             if room_bytes <= 0 or len(messages) == query.limit:
                 break
-        return _summary(session) | {"messages": messages[::-1], "next_before": first_place if first_place > 1 else None}
+        return _summary(session) | {
+            "messages": messages[::-1],
+            "next_before": first_place if first_place > 1 else None,
+        }
 
     return await exchange.gate.database.read(read)
 
@@ -106,7 +109,9 @@ async def _runs(exchange: Exchange) -> None:
 
 
 async def _rename(exchange: Exchange) -> None:
-    title = check_name("`title`", (await exchange.json(_RENAME)).title, exchange.gate.settings.limits.name_bytes)
+    title = check_name(
+        "`title`", (await exchange.json(_RENAME)).title, exchange.gate.settings.limits.name_bytes
+    )
     owner, id = owner_of(exchange), exchange.path_values["id"]
     await exchange.gate.database.write(lambda db: sessions.rename(db, owner, id, title))
     await exchange.reply_json({"status": "updated", "session_id": id})

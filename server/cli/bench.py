@@ -1,0 +1,8 @@
+"""`weirgate bench`."""
+
+import click
+
+
+@click.command()
+def bench() -> None:
+    """Measure."""

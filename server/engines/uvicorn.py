@@ -1,0 +1,70 @@
+"""uvicorn with httptools: HTTP/1.1 only, at about half the CPU for each call."""
+
+import asyncio
+import socket
+from collections.abc import Generator
+from contextlib import contextmanager
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from ...core.settings import ServerSettings
+from ..app import App
+from ..listener import BACKLOG
+
+_MOST_HEAD_BYTES = 64 * 1024
+
+
+class _Protocol(HttpToolsProtocol):
+    """uvicorn itself would wait for a request's headers for ever, and buffer any amount of them."""
+
+    _head_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        super().connection_made(transport)
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
+
+    def data_received(self, data: bytes) -> None:
+        idle_timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
+        earlier_request = self.cycle
+        in_body = earlier_request and earlier_request.more_body and not earlier_request.response_complete
+        super().data_received(data)
+        if self.cycle is not earlier_request:
+            self._head_bytes = 0
+            if idle_timer:
+                idle_timer.cancel()
+        elif not in_body:
+            self.timeout_keep_alive_task = idle_timer
+            self._head_bytes += len(data)
+            if self._head_bytes > _MOST_HEAD_BYTES:
+                self.transport.close()
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None]:
+        yield
+
+
+async def serve(app: App, listener: socket.socket, settings: ServerSettings, stop: asyncio.Event) -> None:
+    config = uvicorn.Config(
+        app,
+        http=_Protocol,
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        backlog=BACKLOG,
+        timeout_keep_alive=settings.idle_seconds,  # pyright: ignore[reportArgumentType]
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+    )
+    server = _Server(config)
+    stopping = asyncio.create_task(stop.wait())
+    stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    await server.serve([listener])
