@@ -56,13 +56,13 @@ def _launcher(tmp_path_factory, upstream, usual):
 
 @pytest.fixture
 def serve(tmp_path_factory, upstream):
-    """Starts servers for one test. Keywords are settings, on top of one model `m` on the scripted upstream."""
+    """Starts servers for one test. Keywords are settings, on top of a model `m` on the scripted upstream."""
     yield from _launcher(tmp_path_factory, upstream, dict)
 
 
 @pytest.fixture(scope="module")
 def serve_module(request, tmp_path_factory, upstream, engine):
-    """The same for a module, once on each engine. uvicorn runs on PostgreSQL, so both stores get every test."""
+    """The same for a module, on each engine. uvicorn runs on PostgreSQL, so both stores get every test."""
 
     def usual():
         on_postgres = engine == "uvicorn" and (IN_CI or find_programs())
