@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import socket
+import sys
 import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -71,6 +73,10 @@ class Connection:
         )
         response.sent_at = time.perf_counter()
         writer.write(wire)
+        if sys.platform == "linux":
+            # A server without TCP_NODELAY would wait 40 ms for our delayed ACK, and seem far slower.
+            await asyncio.sleep(0)  # uvloop writes at the end of its turn, and a write undoes the option.
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         while not self._take(data := await reader.read(_READ_BYTES), response):
             if len(data) == _READ_BYTES:
                 await asyncio.sleep(0)  # A buffered read never yields, and other streams are being timed.

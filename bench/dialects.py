@@ -4,14 +4,14 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.json import decode
 
+from ..core.json import Json
 from .client import Response
 from .errors import BenchError
 
-Json = dict[str, Any]
 _DATA_LINE = re.compile(rb"^data: ?(\{.*)", re.MULTILINE)
 _MCP_VERSION = "2026-07-28"
 
@@ -93,10 +93,6 @@ def _read_openai(response: Response) -> Reply:
     return Reply(decode(response.body)["choices"][0]["message"]["content"])
 
 
-def _read_messages_stream(response: Response) -> Reply:
-    return Reply("".join([event.get("delta", {}).get("text", "") for event in _events(response)]))
-
-
 def _write_mcp(prompt: Prompt, model: str | None) -> Json:
     meta: Json = {
         "io.modelcontextprotocol/protocolVersion": _MCP_VERSION,
@@ -116,7 +112,8 @@ def _mcp_headers() -> dict[str, str]:
 
 
 def _read_mcp(response: Response) -> Reply:
-    return Reply(decode(response.body)["result"]["structuredContent"]["text"])
+    result = decode(response.body)["result"]
+    return Reply(result["structuredContent"]["text"], result["_meta"]["weirgate/price_micro"])
 
 
 def _write_run(prompt: Prompt, model: str | None) -> Json:
@@ -140,7 +137,6 @@ OPENAI_PLAIN = Dialect("/v1/chat/completions", _write_openai, _read_openai)
 OPENAI = Dialect(
     OPENAI_PLAIN.path, _write_openai_stream, _read_openai_stream, re.compile(rb'"content": ?"[^"]')
 )
-MESSAGES = Dialect("/v1/messages", _write_openai_stream, _read_messages_stream, _TEXT_DELTA)
 MCP = Dialect("/mcp", _write_mcp, _read_mcp, headers=_mcp_headers)
 RUN = Dialect("/run", _write_run, _read_run, re.compile(rb'"token":'))
 
@@ -149,16 +145,14 @@ class Interface(NamedTuple):
     dialect: Dialect
     peer_dialect: Dialect
     """The nearest call that the peers serve."""
-    direct_dialect: Dialect | None
-    """The same call made straight to the upstream."""
 
 
 INTERFACES = {
-    "chat": Interface(CHAT, OPENAI, OPENAI),
-    "plain": Interface(PLAIN, OPENAI_PLAIN, OPENAI_PLAIN),
-    "idempotent": Interface(IDEMPOTENT, OPENAI_PLAIN, OPENAI_PLAIN),
-    "openai": Interface(OPENAI, OPENAI, OPENAI),
-    "anthropic": Interface(CHAT, OPENAI, MESSAGES),
-    "mcp": Interface(MCP, OPENAI_PLAIN, OPENAI_PLAIN),
-    "run": Interface(RUN, RUN, None),
+    "chat": Interface(CHAT, OPENAI),
+    "plain": Interface(PLAIN, OPENAI_PLAIN),
+    "idempotent": Interface(IDEMPOTENT, OPENAI_PLAIN),
+    "openai": Interface(OPENAI, OPENAI),
+    "anthropic": Interface(CHAT, OPENAI),
+    "mcp": Interface(MCP, OPENAI_PLAIN),
+    "run": Interface(RUN, RUN),
 }

@@ -1,29 +1,18 @@
 """What the operating system tells and allows. A reading is None where there is no Linux `/proc`."""
 
-import asyncio
 import os
 import platform
 import re
 import sys
 import time
-from collections.abc import Coroutine, Generator
+from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
 
-T = TypeVar("T")
 _PROC = Path("/proc")
 _CORES = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
 GATEWAY_CORES = set(_CORES[-1:])
 LOAD_CORES = set(_CORES[:-1] or _CORES)
-
-
-def run_loop(main: Coroutine[Any, Any, T]) -> T:
-    if sys.platform == "win32":
-        return asyncio.run(main)
-    import uvloop
-
-    return uvloop.run(main)
 
 
 @contextmanager
@@ -40,16 +29,8 @@ def pinned(cores: set[int]) -> Generator[None]:
         os.sched_setaffinity(0, before)
 
 
-def raise_file_limit() -> int | None:
-    """Lifts the limit on open files to its ceiling, for child processes too, and returns it."""
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError):  # macOS reports a ceiling that it does not grant.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+def file_limit() -> int:
+    return sys.maxsize if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
 
 
 def _family(pid: int | None) -> list[int]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec.json import encode
 
-from .machine import run_loop
+from ..core.loops import run_loop
 from .script import HELD, VARIANTS, Script, all_words, find_script, paced_words
 
 _WRITE_BYTES = 512 * 1024
