@@ -5,6 +5,7 @@ import hashlib
 from functools import cache
 from importlib.resources import files
 from typing import Annotated
+from urllib.parse import quote
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -26,8 +27,9 @@ _CONTENT_TYPES = {
 # Media may come from anywhere that a provider names. Nothing may run, or be sent, anywhere but here.
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    b"img-src 'self' data: blob: https: http:; media-src 'self' blob: https: http:; "
-    b"frame-src blob: https: http:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    b"img-src 'self' data: blob: https: http:; media-src 'self' https: http:; "
+    b"frame-src https: http:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    b"require-trusted-types-for 'script'; trusted-types markdown"
 )
 _HEADERS = (
     (b"content-security-policy", _POLICY),
@@ -62,6 +64,10 @@ async def _send(exchange: Exchange, name: str) -> None:
 
 
 async def _index(exchange: Exchange) -> None:
+    path: str = exchange.scope["path"]
+    if not path.endswith("/"):  # The bare prefix of a mounted app, where relative addresses would miss it.
+        exchange.reply_headers.append((b"location", f"./{quote(path.rpartition('/')[2])}/".encode()))
+        return await exchange.reply(b"", b"text/plain", 307)
     await _send(exchange, "index.html")
 
 

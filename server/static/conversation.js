@@ -1,0 +1,113 @@
+// One session: its history, a page at a time, and its open run.
+
+import { frames, get, send } from "./api.js";
+import { fill, h, randomId } from "./dom.js";
+import { allRendered } from "./markdown.js";
+import { Reply } from "./reply.js";
+import { Scroller } from "./scroller.js";
+import { button, errorNotice, toast } from "./widgets.js";
+
+const PAGE_MESSAGES = 30;
+
+export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
+
+const userMessage = (text) => h("article.said", { "aria-label": "You" }, text);
+
+export class Conversation {
+  title = "New chat";
+  #earlier = h(".earlier");
+  #intro = h(".slot");
+  #messages = h(".messages");
+  #scroller = new Scroller(h(".thread", this.#earlier, this.#intro, this.#messages));
+  node = this.#scroller.node;
+  #abort = null;
+  #actions;
+  #onChange;
+
+  /** With no `id` it is a new chat, which the server first hears of with its first message. */
+  constructor(id, { press, onChange }) {
+    this.exists = Boolean(id);
+    this.id = id ?? randomId();
+    this.#onChange = onChange;
+    this.#actions = { press, answer: (answer) => send("POST", "answer", { session_id: this.id, answer }) };
+  }
+
+  get running() {
+    return Boolean(this.#abort);
+  }
+
+  introduce(node) {
+    fill(this.#intro, node);
+  }
+
+  /** Shows the latest messages, or those ahead of the place `before`. */
+  async load(before) {
+    try {
+      const session = await get(sessionPath(this.id), { limit: PAGE_MESSAGES, before });
+      const nodes = session.messages.map((message) =>
+        message.role === "user" ? userMessage(message.content) : Reply.saved(message, this.#actions).node,
+      );
+      await allRendered();
+      this.title = session.title;
+      this.#scroller.keepingPlace(() => {
+        this.#messages.prepend(...nodes);
+        fill(this.#earlier, session.next_before && this.#moreButton(session.next_before));
+      });
+    } catch (error) {
+      fill(this.#earlier, errorNotice(error, error.code !== "not_found" && button("Try again", () => this.load(before))));
+    }
+  }
+
+  /** It presses itself when it comes into view. */
+  #moreButton(before) {
+    const more = button("Show earlier messages", () => {
+      sight.disconnect();
+      more.disabled = true;
+      this.load(before);
+    });
+    const sight = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && more.click());
+    sight.observe(more);
+    return more;
+  }
+
+  /** Resolves with the finished reply. It throws if the run never began, and then leaves no trace. */
+  async run(path, body, text) {
+    const [said, reply] = [userMessage(text), new Reply(this.#actions)];
+    const { signal } = (this.#abort = new AbortController());
+    let began = false;
+    this.#intro.hidden = true;
+    this.#messages.append(said, reply.node);
+    this.#scroller.follow();
+    this.#onChange();
+    try {
+      for await (const frame of frames(path, { ...body, session_id: this.id }, signal)) {
+        reply.add(frame);
+        if (frame.type !== "session") continue;
+        began = this.exists = true;
+        this.#onChange({ saved: true });
+      }
+      if (!began && reply.failure) throw reply.failure;
+    } catch (error) {
+      if (signal.aborted) reply.stop();
+      else if (began) reply.fail(error);
+      else {
+        said.remove();
+        reply.node.remove();
+        this.#intro.hidden = this.exists;
+        throw error;
+      }
+    } finally {
+      this.#abort = null;
+      reply.finish();
+      this.#onChange();
+    }
+    return reply;
+  }
+
+  /** The stream stays open, since it still brings the price. */
+  async stop() {
+    const abort = this.#abort;
+    const answer = await send("POST", "cancel", { session_id: this.id }).catch((error) => toast(error.message));
+    if (answer?.status !== "cancelled") abort.abort();
+  }
+}
