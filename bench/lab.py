@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -161,7 +162,7 @@ async def balanced(target: Target) -> AsyncGenerator[None]:
 
 def _our_path() -> dict[str, str]:
     """A single-file build has its packages on the path of this process alone."""
-    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} if "PEX" in os.environ else {}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} if zipfile.is_zipfile(sys.argv[0]) else {}
 
 
 async def _make_keys(

@@ -64,7 +64,7 @@ def chart(ratios: Table, base: str) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{y + 16}" '
             'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>',
-            f'<text x="12" y="24" font-size="14">Cost as a ratio to {escape(base)}. Shorter is better.</text>',
+            f'<text x="12" y="24" font-size="14">Cost as a ratio to {escape(base)}: lower is better</text>',
             f'<path d="M{line_x} 40V{y + 6}" stroke="#94a3b8" stroke-dasharray="3"/>',
             *shapes,
             "</svg>\n",

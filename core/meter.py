@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from .caller import Origin
@@ -55,7 +55,7 @@ class Meter:
         self.ledger = ledger
         self.memory = Memory(limits.memory_bytes)
         self.checker = SchemaChecker()
-        self.open_jobs: set[Job] = set()
+        self.open_jobs: dict[Job, None] = {}
         self.admitting = True
         self._on_settled = on_settled
 
@@ -66,7 +66,7 @@ class Meter:
         """
         if job.origin.parent_id is None:
             self._check_room()
-        self.open_jobs.add(job)
+        self.open_jobs[job] = None
         try:
             hold = await self.ledger.admit(await job.ask())
             if isinstance(hold, bytes):
@@ -95,7 +95,7 @@ class Meter:
                 raise error
             return price_micro
         finally:
-            self.open_jobs.discard(job)
+            del self.open_jobs[job]
 
     def _check_room(self) -> None:
         if not self.admitting:
@@ -113,6 +113,6 @@ class Meter:
         for job in self.open_jobs:
             job.watch.stop(cause())
 
-    async def wait_for(self, jobs: set[Job]) -> None:
-        while not jobs.isdisjoint(self.open_jobs):
+    async def wait_for(self, jobs: Iterable[Job]) -> None:
+        while not self.open_jobs.keys().isdisjoint(jobs):
             await asyncio.sleep(0.02)

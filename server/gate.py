@@ -184,7 +184,7 @@ class Gate:
     async def drain(self) -> None:
         """Stops admitting, and waits for the open calls."""
         self.meter.admitting = False
-        await self.meter.wait_for(self.meter.open_jobs)
+        await self.meter.wait_for(self.meter.open_jobs.keys())
 
     async def end_calls(self) -> None:
         self.meter.admitting = False

@@ -7,6 +7,8 @@ import h11
 
 from .gateway import CHAT, STREAM
 
+Cut = h11.RemoteProtocolError
+
 
 class Wire:
     def __init__(self, port, receive_buffer_bytes=None):
