@@ -43,7 +43,8 @@ export class Answer {
     if (said.includes(this.text)) return "";
     // Members may have spoken at the same time, so the answer can open with their letters in any order.
     const theirs = letters(said.join(""));
-    if (letters(this.text).slice(0, theirs.length).sort().join("") !== theirs.sort().join("")) return this.text;
+    if (letters(this.text).slice(0, theirs.length).sort().join("") !== theirs.sort().join(""))
+      return this.text;
     let end = 0;
     for (let left = theirs.length; left; end++) if (/\S/.test(this.text[end])) left--;
     return this.text.slice(end).trimStart();

@@ -16,13 +16,15 @@ const ROOT = new URL("..", import.meta.url);
 
 export class ApiError extends Error {
   constructor(message, code) {
-    const title = TITLES[code];
+    // A saved error has no code, only its text.
+    const title = TITLES[code] ?? Object.values(TITLES).find((each) => message.startsWith(`${each}: `));
     super(message.replace(`${title}: `, ""));
     Object.assign(this, { code, title });
   }
 }
 
-const lostConnection = () => new ApiError("The server can't be reached. Check the connection, then try again.", "connection");
+const lostConnection = () =>
+  new ApiError("The server can't be reached. Check the connection, then try again.", "connection");
 
 /** Leaves out what is empty. */
 export function withQuery(path, query = {}) {
@@ -32,8 +34,16 @@ export function withQuery(path, query = {}) {
 
 export async function request(method, path, body, { signal, key = currentKey() } = {}) {
   if (key && /[^!-~]/.test(key)) throw new ApiError("A key has no spaces or accents.", "unauthorized");
-  const headers = { ...(key && { authorization: `Bearer ${key}` }), ...(body && { "content-type": "application/json" }) };
-  const response = await fetch(new URL(path, ROOT), { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
+  const headers = {
+    ...(key && { authorization: `Bearer ${key}` }),
+    ...(body && { "content-type": "application/json" }),
+  };
+  const response = await fetch(new URL(path, ROOT), {
+    method,
+    headers,
+    signal,
+    body: body && JSON.stringify(body),
+  }).catch(() => {
     throw lostConnection();
   });
   if (response.ok) return response;
@@ -47,7 +57,10 @@ async function readFailure(response) {
   const { error, code } = (await response.json().catch(() => null)) ?? {};
   if (typeof error === "string") return new ApiError(error, code);
   if (error?.message) return new ApiError([error.message, error.next].filter(Boolean).join(" "), error.code);
-  return new ApiError(`The server answered with the status ${response.status}.`, response.status > 501 && "connection");
+  return new ApiError(
+    `The server answered with the status ${response.status}.`,
+    response.status > 501 && "connection",
+  );
 }
 
 export const send = async (...parts) => (await request(...parts)).json();
@@ -60,7 +73,7 @@ export async function* frames(path, body, signal) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
   let ended = false;
-  for (let read; !(read = await reader.read().catch(() => ({ done: true }))).done; ) {
+  for (let read; !(read = await reader.read().catch(() => ({ done: true }))).done;) {
     const lines = read.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();

@@ -17,7 +17,12 @@ export function blockEnd(text, start) {
     const line = text.slice(at, next).trimEnd();
     const [, indent, marks, rest] = FENCE.exec(line) ?? [];
     if (fence) {
-      if (marks?.startsWith(fence.marks) && !rest && !indent.trim() && indent.length < fence.indent.length + 4) {
+      if (
+        marks?.startsWith(fence.marks) &&
+        !rest &&
+        !indent.trim() &&
+        indent.length < fence.indent.length + 4
+      ) {
         if (!fence.indent) return next;
         fence = null;
       }

@@ -6,7 +6,7 @@ import { empty } from "./panels.js";
 
 const DAY_MS = 86_400_000;
 const MOST_BARS = 12;
-const NOTHING = "Nothing to chart in these days.";
+const NOTHING = "Nothing in this period.";
 
 export const daysBefore = (day, days) => new Date(Date.parse(day) - days * DAY_MS).toISOString().slice(0, 10);
 
@@ -36,9 +36,20 @@ export function dayChart(items, first, last, format) {
   return h(
     ".columns",
     { role: "img", "aria-label": [...values.keys()].map(describe).join(", ") },
-    h(".scale", [top, top / 2, 0].map((value) => h("span", format(value)))),
-    h(".plot", days.map((day) => h(".column", { title: describe(day) }, sized(h("div"), "height", values.get(day), top)))),
-    h(".days", [...marked].map((day) => h("span", shortDay(day)))),
+    h(
+      ".scale",
+      [top, top / 2, 0].map((value) => h("span", format(value))),
+    ),
+    h(
+      ".plot",
+      days.map((day) =>
+        h(".column", { title: describe(day) }, sized(h("div"), "height", values.get(day), top)),
+      ),
+    ),
+    h(
+      ".days",
+      [...marked].map((day) => h("span", shortDay(day))),
+    ),
   );
 }
 
@@ -46,10 +57,12 @@ export function dayChart(items, first, last, format) {
 export function rankChart(items, format) {
   const ranked = items.filter(({ value }) => value).sort((one, other) => other.value - one.value);
   if (!ranked.length) return empty(NOTHING);
-  const bars = ranked.slice(0, MOST_BARS).map(({ name, value }) => [
-    h("span.bar-name", { title: name }, name),
-    sized(h(".bar"), "width", value, ranked[0].value),
-    h("span.bar-value", format(value)),
-  ]);
+  const bars = ranked
+    .slice(0, MOST_BARS)
+    .map(({ name, value }) => [
+      h("span.bar-name", { title: name }, name),
+      sized(h(".bar"), "width", value, ranked[0].value),
+      h("span.bar-value", format(value)),
+    ]);
   return h(".bars", bars);
 }

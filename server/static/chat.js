@@ -14,8 +14,15 @@ const ANNOUNCED_CHARACTERS = 1000;
 
 export class Chat {
   #pickers = new Pickers();
-  #sessions = new Sessions({ onLoad: () => this.#update(), onDelete: (id) => id === this.#open.id && go("chat") });
-  #composer = new Composer({ pickers: this.#pickers.node, send: (text) => this.#say(text), stop: () => this.#open.stop() });
+  #sessions = new Sessions({
+    onLoad: () => this.#update(),
+    onDelete: (id) => id === this.#open.id && go("chat"),
+  });
+  #composer = new Composer({
+    pickers: this.#pickers.node,
+    send: (text) => this.#say(text),
+    stop: () => this.#open.stop(),
+  });
   #stage = h(".stage");
   #announcer = h(".unseen", { role: "status" });
   #node = h(".chat", this.#stage, this.#composer.node, this.#announcer);
@@ -49,7 +56,7 @@ export class Chat {
     const press = ({ name, label }) => this.#run("button", { name, label }, label);
     const onChange = ({ saved } = {}) => (saved ? this.#onSaved(conversation) : this.#update());
     const conversation = new Conversation(id, { press, onChange });
-    if (id) conversation.load().then(() => this.#update());
+    if (id) conversation.open().then(() => this.#update());
     // The welcome may cost money, so it runs once.
     else conversation.introduce((this.#intro ??= intro({ say: (text) => this.#say(text), press })));
     return conversation;
@@ -76,7 +83,8 @@ export class Chat {
 
   async #say(text) {
     const conversation = this.#open;
-    if (!(await this.#run(...this.#pickers.runOf(text), text))) this.#composer.giveBack(this.#draftName(conversation), text);
+    if (!(await this.#run(...this.#pickers.runOf(text), text)))
+      this.#composer.giveBack(this.#draftName(conversation), text);
   }
 
   /** Says whether the message got its answer. */
@@ -95,6 +103,8 @@ export class Chat {
       return false;
     } finally {
       this.#running.delete(conversation.id);
+      // The question or button that had the focus may be gone.
+      if (document.activeElement === document.body && getSelection().isCollapsed) this.#composer.focus();
       refreshBalance();
     }
   }

@@ -22,18 +22,30 @@ export class Composer {
     this.#text.addEventListener("keydown", (event) => {
       if (event.key === "Escape" && this.#running) stop();
       // A touch keyboard has no Shift+Enter, so there Enter makes a new line.
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
+      if (
+        event.key !== "Enter" ||
+        event.shiftKey ||
+        event.isComposing ||
+        matchMedia("(pointer: coarse)").matches
+      )
+        return;
       event.preventDefault();
       submit();
     });
     this.#button.addEventListener("click", () => (this.#running ? stop() : submit()));
-    this.node = h(".composer", this.#problem, h(".composer-box", this.#text, h(".composer-bar", pickers, this.#button)));
+    this.node = h(
+      ".composer",
+      this.#problem,
+      h(".composer-box", this.#text, h(".composer-bar", pickers, this.#button)),
+    );
   }
 
   set running(running) {
     if (running === this.#running) return;
     this.#running = running;
-    fill(this.#button, icon(running ? "stop" : "up")).ariaLabel = this.#button.title = running ? "Stop" : "Send";
+    fill(this.#button, icon(running ? "stop" : "up")).ariaLabel = this.#button.title = running
+      ? "Stop"
+      : "Send";
   }
 
   set problem(error) {
@@ -56,7 +68,9 @@ export class Composer {
   /** Gives back a message that got no answer, ahead of anything typed since. */
   giveBack(name, text) {
     const isOpen = name === this.#draftName;
-    const draft = [text, isOpen ? this.#text.value : sessionStorage.getItem(name)].filter(Boolean).join("\n\n");
+    const draft = [text, isOpen ? this.#text.value : sessionStorage.getItem(name)]
+      .filter(Boolean)
+      .join("\n\n");
     if (isOpen) this.#set(draft);
     else keep(name, draft);
   }

@@ -8,6 +8,7 @@ import { Scroller } from "./scroller.js";
 import { button, errorNotice, toast } from "./widgets.js";
 
 const PAGE_MESSAGES = 30;
+const SAVING_MS = 400;
 
 export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 
@@ -20,7 +21,9 @@ export class Conversation {
   #messages = h(".messages");
   #scroller = new Scroller(h(".thread", this.#earlier, this.#intro, this.#messages));
   node = this.#scroller.node;
+  #opening = null;
   #abort = null;
+  #began = false;
   #actions;
   #onChange;
 
@@ -40,10 +43,14 @@ export class Conversation {
     fill(this.#intro, node);
   }
 
+  open() {
+    return (this.#opening = this.#load());
+  }
+
   /** Shows the latest messages, or those ahead of the place `before`. */
-  async load(before) {
+  async #load(before) {
     try {
-      const session = await get(sessionPath(this.id), { limit: PAGE_MESSAGES, before });
+      const session = await this.#read(before);
       const nodes = session.messages.map((message) =>
         message.role === "user" ? userMessage(message.content) : Reply.saved(message, this.#actions).node,
       );
@@ -54,8 +61,20 @@ export class Conversation {
         fill(this.#earlier, session.next_before && this.#moreButton(session.next_before));
       });
     } catch (error) {
-      fill(this.#earlier, errorNotice(error, error.code !== "not_found" && button("Try again", () => this.load(before))));
+      fill(
+        this.#earlier,
+        errorNotice(error, error.code !== "not_found" && button("Try again", () => this.#load(before))),
+      );
     }
+  }
+
+  /** A reload ends a run, whose partial reply may be saved just after the new page asks for it. */
+  async #read(before) {
+    const read = () => get(sessionPath(this.id), { limit: PAGE_MESSAGES, before });
+    const session = await read();
+    if (before || session.messages.at(-1)?.role !== "user") return session;
+    await new Promise((resolve) => setTimeout(resolve, SAVING_MS));
+    return read();
   }
 
   /** It presses itself when it comes into view. */
@@ -63,7 +82,7 @@ export class Conversation {
     const more = button("Show earlier messages", () => {
       sight.disconnect();
       more.disabled = true;
-      this.load(before);
+      this.#load(before);
     });
     const sight = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && more.click());
     sight.observe(more);
@@ -74,22 +93,23 @@ export class Conversation {
   async run(path, body, text) {
     const [said, reply] = [userMessage(text), new Reply(this.#actions)];
     const { signal } = (this.#abort = new AbortController());
-    let began = false;
+    this.#began = false;
     this.#intro.hidden = true;
     this.#messages.append(said, reply.node);
     this.#scroller.follow();
     this.#onChange();
     try {
+      await this.#opening; // Or the history could hold this message too.
       for await (const frame of frames(path, { ...body, session_id: this.id }, signal)) {
         reply.add(frame);
         if (frame.type !== "session") continue;
-        began = this.exists = true;
+        this.#began = this.exists = true;
         this.#onChange({ saved: true });
       }
-      if (!began && reply.failure) throw reply.failure;
+      if (!this.#began && reply.failure) throw reply.failure;
     } catch (error) {
       if (signal.aborted) reply.stop();
-      else if (began) reply.fail(error);
+      else if (this.#began) reply.fail(error);
       else {
         said.remove();
         reply.node.remove();
@@ -107,7 +127,9 @@ export class Conversation {
   /** The stream stays open, since it still brings the price. */
   async stop() {
     const abort = this.#abort;
-    const answer = await send("POST", "cancel", { session_id: this.id }).catch((error) => toast(error.message));
-    if (answer?.status !== "cancelled") abort.abort();
+    const answer = await send("POST", "cancel", { session_id: this.id }).catch((error) =>
+      toast(error.message),
+    );
+    if (!answer || (answer.status !== "cancelled" && !this.#began)) abort.abort();
   }
 }

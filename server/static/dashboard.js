@@ -40,7 +40,9 @@ export class Dashboard {
     this.#shell = shell;
     this.#me = me;
     this.#pages = PAGES.filter(({ isFor }) => isFor(me));
-    const links = this.#pages.map(({ name, title, symbol }) => h("a.side-link", { href: linkTo(name) }, icon(symbol), title));
+    const links = this.#pages.map(({ name, title, symbol }) =>
+      h("a.side-link", { href: linkTo(name) }, icon(symbol), title),
+    );
     this.#links = h("nav.pages", { "aria-label": "Pages" }, links);
   }
 

@@ -17,14 +17,29 @@ export const checkbox = (label, name, checked, value) =>
 
 function open(title, content) {
   const heading = h("h2", { id: randomId() }, title);
-  const dialog = h("dialog", { "aria-labelledby": heading.id, onclose: () => dialog.remove() }, heading, content);
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": heading.id, onclose: () => dialog.remove() },
+    heading,
+    content,
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
 export function showDialog(title, ...content) {
-  const dialog = open(title, h(".stack", content, h(".actions", button("Done", () => dialog.close(), "primary"))));
+  const dialog = open(
+    title,
+    h(
+      ".stack",
+      content,
+      h(
+        ".actions",
+        button("Done", () => dialog.close(), "primary"),
+      ),
+    ),
+  );
   return dialog;
 }
 
@@ -46,6 +61,13 @@ export function formDialog({ title, text, fields, action, danger, submit, then }
     }
     busy = false;
   }
-  const actions = h(".actions", button("Cancel", () => dialog.close()), confirm);
-  const dialog = open(title, h("form.stack", { onsubmit }, text && h("p.muted", text), fields, problem, actions));
+  const actions = h(
+    ".actions",
+    button("Cancel", () => dialog.close()),
+    confirm,
+  );
+  const dialog = open(
+    title,
+    h("form.stack", { onsubmit }, text && h("p.muted", text), fields, problem, actions),
+  );
 }

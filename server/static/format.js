@@ -14,7 +14,8 @@ export const dollars = (micro) => `${micro < 0 ? "-" : ""}$${dollarDigits(micro)
 /** Exact or refused: the digits are moved, and no fraction is ever computed. */
 export function toMicro(text) {
   const [, whole = "", fraction = ""] = DOLLARS.exec(text.trim()) ?? [];
-  if (!(whole + fraction) || /^0.*,/.test(whole)) throw new Error(`“${text}” is not an amount of dollars. Write it like 1200.50.`);
+  if (!(whole + fraction) || /^0.*,/.test(whole))
+    throw new Error(`“${text}” is not an amount of dollars. Write it like 1200.50.`);
   if (/[1-9]/.test(fraction.slice(6))) throw new Error(`${text} has more than six decimal places.`);
   const micro = Number(whole.replaceAll(",", "") + fraction.slice(0, 6).padEnd(6, "0"));
   if (micro > MOST_MICRO) throw new Error(`${text} is more than ${dollars(MOST_MICRO)}.`);

@@ -42,7 +42,10 @@ async function listStarters(place, say) {
   const cards = (await optionalList("starters")).map((starter) => {
     const message = asText(starter.message ?? starter.label ?? starter);
     const label = asText(starter.label) || message;
-    const content = [h("strong", starter.icon && `${asText(starter.icon)} `, label), label !== message && h("small", message)];
+    const content = [
+      h("strong", starter.icon && `${asText(starter.icon)} `, label),
+      label !== message && h("small", message),
+    ];
     return h("button.starter", { type: "button", onclick: () => say(message) }, content);
   });
   fill(place, cards);
@@ -52,6 +55,9 @@ export function intro({ say, press }) {
   const [welcome, starters] = [h(".welcome"), h(".starters")];
   playWelcome(welcome, press);
   listStarters(starters, say);
-  const usual = h("p.muted.usual-welcome", "Replies stream in as they are written, and each shows its price.");
+  const usual = h(
+    "p.muted.usual-welcome",
+    "Replies stream in as they are written, and each shows its price.",
+  );
   return h(".intro", h("h2", "What's on your mind?"), welcome, usual, starters);
 }

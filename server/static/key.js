@@ -11,7 +11,8 @@ export function keepKey(key, onDevice = false) {
 
 export function replaceKey(key) {
   const old = currentKey();
-  for (const store of [sessionStorage, localStorage]) if (store.getItem(NAME) === old) store.setItem(NAME, key);
+  for (const store of [sessionStorage, localStorage])
+    if (store.getItem(NAME) === old) store.setItem(NAME, key);
 }
 
 export function forgetKey() {

@@ -37,7 +37,8 @@ async function work() {
 function nextBatch() {
   let characters = 0;
   const overflow = waiting.findIndex(
-    ({ source }, place) => ((characters += source.length) > BATCH_CHARACTERS && place > 0) || place === BATCH_BLOCKS,
+    ({ source }, place) =>
+      ((characters += source.length) > BATCH_CHARACTERS && place > 0) || place === BATCH_BLOCKS,
   );
   return waiting.splice(0, overflow < 0 ? waiting.length : overflow);
 }

@@ -19,7 +19,11 @@ export function webAddress(url) {
 export const outsideLink = (href, ...content) => h("a", { href, ...NEW_TAB }, content);
 
 export function codeBlock(text, label) {
-  const heading = h(".code-heading", h("span", label || "Code"), copyButton("Copy the code", () => text));
+  const heading = h(
+    ".code-heading",
+    h("span", label || "Code"),
+    copyButton("Copy the code", () => text),
+  );
   return h(".code", heading, h("pre", { tabindex: 0 }, h("code", text)));
 }
 
@@ -37,7 +41,8 @@ async function point(node, attribute, url) {
 }
 
 function loading(node, url, name) {
-  const failed = () => node.replaceWith(h("span.file", icon("alert"), h("span", name, h("small", "Could not be loaded"))));
+  const failed = () =>
+    node.replaceWith(h("span.file", icon("alert"), h("span", name, h("small", "Could not be loaded"))));
   node.addEventListener("error", failed);
   point(node, "src", url);
   return node;
@@ -52,7 +57,13 @@ function player({ type, url, name, loop, autoplay }) {
   const label = asText(name) || (type === "audio" ? "Audio" : "Video");
   // Only a silent video starts by itself, or opening an old conversation would make a noise.
   const starts = Boolean(autoplay) && type === "video";
-  const node = h(type, { controls: true, preload: "metadata", loop: Boolean(loop), autoplay: starts, "aria-label": label });
+  const node = h(type, {
+    controls: true,
+    preload: "metadata",
+    loop: Boolean(loop),
+    autoplay: starts,
+    "aria-label": label,
+  });
   node.muted = starts;
   return h("figure", loading(node, url, label), name && h("figcaption", label));
 }
@@ -62,14 +73,21 @@ function fileName({ url, name }) {
 }
 
 function file(element) {
-  const details = [asText(element.mimeType), Number(element.size) > 0 && size(element.size)].filter(Boolean).join(" · ");
+  const details = [asText(element.mimeType), Number(element.size) > 0 && size(element.size)]
+    .filter(Boolean)
+    .join(" · ");
   const name = fileName(element);
-  const link = h("a.file", { download: name, ...NEW_TAB }, icon("file"), h("span", name, details && h("small", details)));
+  const link = h(
+    "a.file",
+    { download: name, ...NEW_TAB },
+    icon("file"),
+    h("span", name, details && h("small", details)),
+  );
   point(link, "href", element.url);
   return link;
 }
 
-/** Browsers show no PDF in a sandboxed frame, so the frame waits for a click, as a link would. */
+/** Chromium shows no PDF in a sandboxed frame, so the frame waits for a click, as a link would. */
 function pdf(element) {
   const link = file({ mimeType: "PDF", ...element });
   if (STORED.test(element.url) || !webAddress(element.url)) return link;
@@ -85,7 +103,8 @@ function pdf(element) {
 const BY_ADDRESS = new Map(Object.entries({ image, audio: player, video: player, pdf, file }));
 
 export function mediaElement(element) {
-  if (element.type === "code") return codeBlock(asText(element.content), asText(element.name || element.language));
+  if (element.type === "code")
+    return codeBlock(asText(element.content), asText(element.name || element.language));
   const allowed = webAddress(element.url) || /^data:image\//i.test(element.url);
   return allowed ? BY_ADDRESS.get(element.type)?.(element) : null;
 }
@@ -99,6 +118,11 @@ export function heldImage(url, alt) {
     held.replaceWith(image({ url: address, alt }));
   };
   const words = h("span", alt, h("small", `Load the image from ${new URL(address).host}`));
-  const held = h("button.file.held-image", { type: "button", title: address, onclick }, icon("download"), words);
+  const held = h(
+    "button.file.held-image",
+    { type: "button", title: address, onclick },
+    icon("download"),
+    words,
+  );
   return held;
 }

@@ -12,9 +12,17 @@ const NEW_AGENT = { temperature: 0.7, tools: ["internet_search"], reflection: tr
 const pathOf = (agent) => `${PATH}/${encodeURIComponent(agent.id)}`;
 
 function edit(agent, choices, redraw) {
-  const temperature = input("temperature", agent.temperature, { type: "number", min: 0, max: 2, step: "any", placeholder: "The model's own" });
+  const temperature = input("temperature", agent.temperature, {
+    type: "number",
+    min: 0,
+    max: 2,
+    step: "any",
+    placeholder: "The model's own",
+  });
   const models = [["", "The default"], ...new Set([...choices.models, agent.model].filter(Boolean))];
-  const tools = [...new Set([...choices.tools, ...agent.tools])].map((name) => checkbox(name, "tools", agent.tools.includes(name), name));
+  const tools = [...new Set([...choices.tools, ...agent.tools])].map((name) =>
+    checkbox(name, "tools", agent.tools.includes(name), name),
+  );
   const read = (form) => ({
     name: form.get("name"),
     description: form.get("description"),
@@ -32,8 +40,15 @@ function edit(agent, choices, redraw) {
     fields: [
       field("Name", input("name", agent.name, { required: true })),
       field("Description", input("description", agent.description)),
-      field("Instructions", h("textarea", { name: "instructions", rows: 5 }, agent.instructions || agent.system_prompt)),
-      h(".field-pair", field("Model", select({ name: "model" }, models, agent.model)), field("Temperature", temperature)),
+      field(
+        "Instructions",
+        h("textarea", { name: "instructions", rows: 5 }, agent.instructions || agent.system_prompt),
+      ),
+      h(
+        ".field-pair",
+        field("Model", select({ name: "model" }, models, agent.model)),
+        field("Temperature", temperature),
+      ),
       h("fieldset", h("legend", "Tools"), h(".row", tools)),
       h(
         "fieldset",
@@ -49,7 +64,10 @@ function edit(agent, choices, redraw) {
 }
 
 function controls(agent, choices, redraw) {
-  const duplicate = () => send("POST", `api/agents/duplicate/${encodeURIComponent(agent.id)}`).then(redraw, (error) => toast(error.message));
+  const duplicate = () =>
+    send("POST", `api/agents/duplicate/${encodeURIComponent(agent.id)}`).then(redraw, (error) =>
+      toast(error.message),
+    );
   const remove = () =>
     formDialog({
       title: `Delete ${agent.name}?`,
@@ -78,7 +96,10 @@ async function draw(redraw) {
   const create = button([icon("plus"), "New agent"], () => edit(NEW_AGENT, choices, redraw), "primary");
   return [
     h(".toolbar", h("p.muted", "The default provider offers these agents in the chat."), create),
-    card(null, table(columns, agents, "No agent is defined yet. An agent is a model with instructions and tools.")),
+    card(
+      null,
+      table(columns, agents, "No agent is defined yet. An agent is a model with instructions and tools."),
+    ),
   ];
 }
 

@@ -28,7 +28,11 @@ function explain(call) {
   }
   const dialog = showDialog(
     `A charge of ${dollars(call.price_micro)}`,
-    h(".secret", h("code", call.id), copyButton("Copy the request id", () => call.id)),
+    h(
+      ".secret",
+      h("code", call.id),
+      copyButton("Copy the request id", () => call.id),
+    ),
     facts([
       ["Outcome", [outcome(call), call.reason && ` ${call.reason}`]],
       ["Started", moment(call.started_ms)],
@@ -43,7 +47,10 @@ function explain(call) {
       ["Written to the cache", tokens(call.cache_write_tokens)],
       ["Tokens out", tokens(call.output_tokens)],
       ["Reasoning tokens", tokens(call.reasoning_tokens)],
-      ["Counted by", !isRun(call) && call.input_tokens > 0 && (call.estimated ? "An estimate" : "The upstream")],
+      [
+        "Counted by",
+        !isRun(call) && call.input_tokens > 0 && (call.estimated ? "An estimate" : "The upstream"),
+      ],
       ["Held at the start", dollars(call.hold_micro)],
       ["Not charged for", call.absorbed_micro > 0 && dollars(call.absorbed_micro)],
       ["First piece after", call.first_piece_ms != null && duration(call.first_piece_ms)],
@@ -58,7 +65,14 @@ function explain(call) {
 }
 
 const COLUMNS = [
-  ["Request", (call) => [h("button.id", { type: "button", onclick: () => explain(call) }, call.id), h("small", moment(call.started_ms))], "tight"],
+  [
+    "Request",
+    (call) => [
+      h("button.id", { type: "button", onclick: () => explain(call) }, call.id),
+      h("small", moment(call.started_ms)),
+    ],
+    "tight",
+  ],
   ["Organisation", (call) => [call.org, h("small", call.end_user)]],
   ["Model", (call) => [call.model, h("small", call.upstream)]],
   ["Outcome", outcome],
@@ -70,8 +84,13 @@ const COLUMNS = [
 export function callsPage(query) {
   const { node, redraw } = region(async () => {
     const asked = { ...query };
-    const whenEmpty = Object.values(asked).some(Boolean) ? "No call matches these filters." : "Calls are listed here once they have ended.";
-    return card(null, await pagedTable(COLUMNS, (before) => get("v1/admin/calls", { ...asked, before }), whenEmpty));
+    const whenEmpty = Object.values(asked).some(Boolean)
+      ? "No call matches these filters."
+      : "Calls are listed here once they have ended.";
+    return card(
+      null,
+      await pagedTable(COLUMNS, (before) => get("v1/admin/calls", { ...asked, before }), whenEmpty),
+    );
   });
   function onChange() {
     noteRoute("calls", query);

@@ -22,7 +22,11 @@ function showSecret({ secret }) {
   showDialog(
     "Copy the key now",
     h("p.muted", "Only its hash is kept, so it can't be shown again."),
-    h(".secret", h("code", secret), copyButton("Copy the key", () => secret)),
+    h(
+      ".secret",
+      h("code", secret),
+      copyButton("Copy the key", () => secret),
+    ),
   );
 }
 
@@ -36,7 +40,11 @@ function keyFields(me, key = {}) {
 }
 
 function readKey(form) {
-  const models = form.get("models").split(",").map((name) => name.trim()).filter(Boolean);
+  const models = form
+    .get("models")
+    .split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
   return { name: form.get("name").trim() || null, models: models.length ? models : null, ...readCaps(form) };
 }
 
@@ -44,9 +52,14 @@ export function newKeyButton(org, me, redraw) {
   const create = () =>
     formDialog({
       title: org ? `New key for ${org}` : "New key",
-      fields: [!org && field("Organisation", input("org", "", { required: true })), keyFields(me), field("Role", select({ name: "role" }, ROLES))],
+      fields: [
+        !org && field("Organisation", input("org", "", { required: true })),
+        keyFields(me),
+        field("Role", select({ name: "role" }, ROLES)),
+      ],
       action: "Create",
-      submit: (form) => send("POST", PATH, { org: org ?? form.get("org"), role: form.get("role"), ...readKey(form) }),
+      submit: (form) =>
+        send("POST", PATH, { org: org ?? form.get("org"), role: form.get("role"), ...readKey(form) }),
       then(key) {
         showSecret(key);
         redraw();
@@ -58,7 +71,12 @@ export function newKeyButton(org, me, redraw) {
 function controls(key, me, redraw) {
   const [path, isOwn] = [`${PATH}/${key.id}`, key.id === me.key_id];
   const dialogs = {
-    Edit: { title: `Edit ${nameOf(key)}`, fields: () => keyFields(me, key), action: "Save", submit: (form) => send("PATCH", path, readKey(form)) },
+    Edit: {
+      title: `Edit ${nameOf(key)}`,
+      fields: () => keyFields(me, key),
+      action: "Save",
+      submit: (form) => send("PATCH", path, readKey(form)),
+    },
     Rotate: {
       text: "It gets a new secret, and the old one stops working. Its caps and chat history stay.",
       submit: () => send("POST", `${path}/rotate`),
@@ -75,14 +93,28 @@ function controls(key, me, redraw) {
     },
   };
   return Object.entries(dialogs).map(([action, dialog]) => {
-    const open = () => formDialog({ title: `${action} ${nameOf(key)}?`, action, then: redraw, ...dialog, fields: dialog.fields?.() });
+    const open = () =>
+      formDialog({
+        title: `${action} ${nameOf(key)}?`,
+        action,
+        then: redraw,
+        ...dialog,
+        fields: dialog.fields?.(),
+      });
     return button(action, open, "quiet");
   });
 }
 
 export function keyTable(org, me, redraw) {
   const columns = [
-    ["Key", (key) => [nameOf(key), key.id === me.key_id && [" ", badge("Yours")], h("small", h("code", `${key.hint}…`), ` · id ${key.id}`)]],
+    [
+      "Key",
+      (key) => [
+        nameOf(key),
+        key.id === me.key_id && [" ", badge("Yours")],
+        h("small", h("code", `${key.hint}…`), ` · id ${key.id}`),
+      ],
+    ],
     !org && ["Organisation", (key) => h("a", { href: linkTo("orgs", { name: key.org }) }, key.org)],
     ["Role", (key) => badge(key.role, key.role === "admin" ? "warn" : "neutral")],
     ["Models", (key) => key.models?.join(", ") ?? "All"],

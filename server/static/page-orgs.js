@@ -10,7 +10,7 @@ import { icon } from "./icons.js";
 import { keyTable, newKeyButton } from "./page-keys.js";
 import { card, facts, figures, filters, pagedTable, region } from "./panels.js";
 import { go, linkTo } from "./route.js";
-import { badge, button, toast } from "./widgets.js";
+import { amount, badge, button, toast } from "./widgets.js";
 
 const orgPath = (name) => `v1/admin/orgs/${encodeURIComponent(name)}`;
 
@@ -29,15 +29,20 @@ function create() {
     ],
     action: "Create",
     submit: (form) =>
-      send("POST", "v1/admin/orgs", { name: form.get("name"), credit_micro: toMicro(form.get("credit") || "0"), ...readCaps(form) }),
+      send("POST", "v1/admin/orgs", {
+        name: form.get("name"),
+        credit_micro: toMicro(form.get("credit") || "0"),
+        ...readCaps(form),
+      }),
     then: ({ name }) => go("orgs", { name }),
   });
 }
 
-function describeCredit({ repeated, amount_micro: amount, shortfall_micro: shortfall }) {
+function describeCredit({ repeated, amount_micro: moved, shortfall_micro: shortfall }) {
   if (repeated) return "This reference had been counted already, so nothing changed.";
-  if (shortfall) return `Took back ${dollars(Math.abs(amount))}. The free balance was ${dollars(shortfall)} short.`;
-  return amount > 0 ? `Added ${dollars(amount)}.` : `Took back ${dollars(-amount)}.`;
+  if (shortfall)
+    return `Took back ${dollars(Math.abs(moved))}. The free balance was ${dollars(shortfall)} short.`;
+  return moved > 0 ? `Added ${dollars(moved)}.` : `Took back ${dollars(-moved)}.`;
 }
 
 function moveCredit(org, adds, redraw) {
@@ -45,7 +50,9 @@ function moveCredit(org, adds, redraw) {
   const ownReference = `dashboard-${randomId()}`;
   formDialog({
     title: adds ? `Top up ${org.name}` : `Refund ${org.name}`,
-    text: !adds && `This takes credit off the balance, at most the free ${dollars(org.balance_micro)}. Paying it out is up to you.`,
+    text:
+      !adds &&
+      `This takes credit off the balance, at most the free ${dollars(org.balance_micro)}. Paying it out is up to you.`,
     fields: [
       field("Amount ($)", moneyInput("amount", null, { required: true })),
       field("Reference", input("reference"), "Optional, such as an invoice number. A reference counts once."),
@@ -66,12 +73,20 @@ function moveCredit(org, adds, redraw) {
 }
 
 function setLimits(org, redraw) {
-  const streams = input("streams", org.max_streams, { type: "number", min: 0, placeholder: "The server's default" });
+  const streams = input("streams", org.max_streams, {
+    type: "number",
+    min: 0,
+    placeholder: "The server's default",
+  });
   formDialog({
     title: `Limits of ${org.name}`,
     fields: [capFields(org), field("Streams at once", streams)],
     action: "Save",
-    submit: (form) => send("PATCH", orgPath(org.name), { ...readCaps(form), max_streams: streams.value ? streams.valueAsNumber : null }),
+    submit: (form) =>
+      send("PATCH", orgPath(org.name), {
+        ...readCaps(form),
+        max_streams: streams.value ? streams.valueAsNumber : null,
+      }),
     then: redraw,
   });
 }
@@ -80,7 +95,9 @@ function setSuspended(org, suspended, redraw) {
   const action = suspended ? "Suspend" : "Resume";
   formDialog({
     title: `${action} ${org.name}?`,
-    text: suspended ? "Its calls will be refused until you resume it. Its credit stays." : "Its keys will work again.",
+    text: suspended
+      ? "Its calls will be refused until you resume it. Its credit stays."
+      : "Its keys will work again.",
     action,
     danger: suspended,
     submit: () => send("PATCH", orgPath(org.name), { suspended }),
@@ -101,13 +118,21 @@ async function oneOrg(name, me, redraw) {
     ["Status", status(org)],
     ["Caps", describeCaps(org)],
     ["Streams at once", org.max_streams ?? "The server's default"],
-    ["History", h(".row", ["Usage", "Calls"].map((page) => h("a", { href: linkTo(page.toLowerCase(), { org: org.name }) }, page)))],
+    [
+      "History",
+      h(
+        ".row",
+        ["Usage", "Calls"].map((page) =>
+          h("a", { href: linkTo(page.toLowerCase(), { org: org.name }) }, page),
+        ),
+      ),
+    ],
   ]);
   return [
     card(org.name, details, actions),
     figures(
-      ["Balance", dollars(org.balance_micro), `${dollars(org.held_micro)} held`],
-      ["Spend today", dollars(org.today_spend_micro)],
+      ["Balance", amount(org.balance_micro), `${dollars(org.held_micro)} held`],
+      ["Spend today", amount(org.today_spend_micro)],
       ["Open streams", count(org.open_streams)],
       ["Stored", size(org.stored_bytes)],
     ),
@@ -120,16 +145,26 @@ const COLUMNS = [
   ["Status", status],
   ["Caps", describeCaps],
   ["Open streams", (org) => count(org.open_streams), "number"],
-  ["Spend today", (org) => dollars(org.today_spend_micro), "number"],
-  ["Balance", (org) => dollars(org.balance_micro), "number"],
+  ["Spend today", (org) => amount(org.today_spend_micro), "number"],
+  ["Balance", (org) => amount(org.balance_micro), "number"],
 ];
 
 export function orgsPage(query, me) {
   if (query.name) return region((redraw) => oneOrg(query.name, me, redraw)).node;
   const { node, redraw } = region(async () => {
     const { search } = query;
-    return card(null, await pagedTable(COLUMNS, (after) => get("v1/admin/orgs", { search, after }), "No organisation has such a name."));
+    return card(
+      null,
+      await pagedTable(
+        COLUMNS,
+        (after) => get("v1/admin/orgs", { search, after }),
+        "No organisation has such a name.",
+      ),
+    );
   });
   const search = field("Search", input("search", query.search, { type: "search", placeholder: "Name" }));
-  return [filters(query, redraw, search, button([icon("plus"), "New organisation"], create, "primary")), node];
+  return [
+    filters(query, redraw, search, button([icon("plus"), "New organisation"], create, "primary")),
+    node,
+  ];
 }

@@ -5,12 +5,23 @@ import { dayChart, daysBefore } from "./charts.js";
 import { h } from "./dom.js";
 import { asText, count, dollars, duration, plural } from "./format.js";
 import { card, facts, figures, region, table } from "./panels.js";
-import { badge } from "./widgets.js";
+import { amount, badge } from "./widgets.js";
 
 const REFRESH_MS = 5000;
-const UPSTREAM_STATES = { ok: ["Healthy", "good"], unused: ["Not used yet"], unsteady: ["Unsteady", "warn"], failing: ["Failing", "bad"] };
+const UPSTREAM_STATES = {
+  ok: ["Healthy", "good"],
+  unused: ["Not used yet"],
+  unsteady: ["Unsteady", "warn"],
+  failing: ["Failing", "bad"],
+};
 const UPSTREAM_COLUMNS = [
-  ["Upstream", (upstream) => [upstream.name, upstream.last_failure && h("small", `Last failure: ${upstream.last_failure}`)]],
+  [
+    "Upstream",
+    (upstream) => [
+      upstream.name,
+      upstream.last_failure && h("small", `Last failure: ${upstream.last_failure}`),
+    ],
+  ],
   ["Health", (upstream) => badge(...UPSTREAM_STATES[upstream.status])],
   ["Failures", (upstream) => count(upstream.failures), "number"],
   ["Waiting", (upstream) => count(upstream.waiting), "number"],
@@ -18,8 +29,15 @@ const UPSTREAM_COLUMNS = [
 
 function providerCard({ healthy, name, ...more }) {
   const details = Object.entries(more).filter(([, value]) => value !== name);
-  const pairs = details.map(([label, value]) => [label.replace(/^./, (first) => first.toUpperCase()).replaceAll("_", " "), asText(value)]);
-  return card("Provider", facts([["Name", asText(name)], ...pairs]), healthy ? badge("Healthy", "good") : badge("Unhealthy", "bad"));
+  const pairs = details.map(([label, value]) => [
+    label.replace(/^./, (first) => first.toUpperCase()).replaceAll("_", " "),
+    asText(value),
+  ]);
+  return card(
+    "Provider",
+    facts([["Name", asText(name)], ...pairs]),
+    healthy ? badge("Healthy", "good") : badge("Unhealthy", "bad"),
+  );
 }
 
 async function draw() {
@@ -29,14 +47,30 @@ async function draw() {
   const total = spend.reduce((sum, { value }) => sum + value, 0);
   return [
     figures(
-      ["Spend today", dollars(today.spend_micro), `${dollars(now.held_micro)} held`],
+      ["Spend today", amount(today.spend_micro), `${dollars(now.held_micro)} held`],
       ["Calls today", count(today.calls), plural(today.input_tokens + today.output_tokens, "token")],
-      ["Errors today", count(today.errors), `${((100 * today.errors) / (today.calls || 1)).toFixed(1)}% of calls`],
+      [
+        "Errors today",
+        count(today.errors),
+        `${((100 * today.errors) / (today.calls || 1)).toFixed(1)}% of calls`,
+      ],
       ["Open streams", count(now.open_streams), `and ${plural(now.open_plain_calls, "plain call")}`],
-      ["Time to first piece", duration(wait.p50), wait.calls ? `median; p95 ${duration(wait.p95)}` : "No calls yet"],
+      [
+        "Time to first piece",
+        duration(wait.p50),
+        wait.calls ? `median; p95 ${duration(wait.p95)}` : "No calls yet",
+      ],
     ),
-    card("Spend in the last 30 days", dayChart(spend, daysBefore(today.day, 29), today.day, dollars), h("strong", dollars(total))),
-    h(".halves", card("Upstreams", table(UPSTREAM_COLUMNS, now.upstreams, "No model is configured.")), now.provider && providerCard(now.provider)),
+    card(
+      "Spend in the last 30 days",
+      dayChart(spend, daysBefore(today.day, 29), today.day, dollars),
+      h("strong", amount(total)),
+    ),
+    h(
+      ".halves",
+      card("Upstreams", table(UPSTREAM_COLUMNS, now.upstreams, "No model is configured.")),
+      now.provider && providerCard(now.provider),
+    ),
   ];
 }
 

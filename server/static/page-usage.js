@@ -8,7 +8,7 @@ import { count, dollars } from "./format.js";
 import { icon } from "./icons.js";
 import { card, figures, filters, pagedTable, region } from "./panels.js";
 import { linkTo, noteRoute } from "./route.js";
-import { button, select, toast } from "./widgets.js";
+import { amount, button, select, toast } from "./widgets.js";
 
 const PAGE_ROWS = 100;
 const BLOB_KEPT_MS = 60_000;
@@ -18,7 +18,11 @@ const GROUPINGS = {
   day: { label: "Day", name: (row) => row.day },
   model: { label: "Model", name: (row) => row.model, calls: ({ model }) => ({ model }) },
   org: { label: "Organisation", name: (row) => row.org, calls: ({ org }) => ({ org }) },
-  key: { label: "Key", name: (row) => `${row.org} / ${keyName(row)}`, calls: ({ org, key_id }) => ({ org, key_id }) },
+  key: {
+    label: "Key",
+    name: (row) => `${row.org} / ${keyName(row)}`,
+    calls: ({ org, key_id }) => ({ org, key_id }),
+  },
   end_user: {
     label: "End user",
     name: (row) => `${row.org} / ${row.end_user || "No end user"}`,
@@ -31,7 +35,8 @@ const MEASURES = {
   tokens: { label: "Tokens", read: (row) => row.input_tokens + row.output_tokens, format: count },
 };
 
-const addUp = (rows) => Object.fromEntries(SUMS.map((name) => [name, rows.reduce((sum, row) => sum + (row[name] ?? 0), 0)]));
+const addUp = (rows) =>
+  Object.fromEntries(SUMS.map((name) => [name, rows.reduce((sum, row) => sum + (row[name] ?? 0), 0)]));
 
 async function readRows({ by, from, to, org }, me) {
   if (me.admin) return (await get("v1/admin/usage", { by, from, to, org })).results;
@@ -49,7 +54,9 @@ async function download({ by, from, to, org }) {
 function listing(rows, grouping, query, me) {
   function name(row) {
     const filter = me.admin && grouping.calls?.(row);
-    return filter ? h("a", { href: linkTo("calls", { org: query.org, ...filter }) }, grouping.name(row)) : grouping.name(row);
+    return filter
+      ? h("a", { href: linkTo("calls", { org: query.org, ...filter }) }, grouping.name(row))
+      : grouping.name(row);
   }
   const columns = [
     [grouping.label, name],
@@ -57,23 +64,41 @@ function listing(rows, grouping, query, me) {
     me.admin && ["Errors", (row) => count(row.errors), "number"],
     ["Tokens in", (row) => count(row.input_tokens), "number"],
     ["Tokens out", (row) => count(row.output_tokens), "number"],
-    ["Spend", (row) => dollars(row.spend_micro), "number"],
+    ["Spend", (row) => amount(row.spend_micro), "number"],
   ];
-  const read = (at = 0) => ({ results: rows.slice(at, at + PAGE_ROWS), next_after: at + PAGE_ROWS < rows.length && at + PAGE_ROWS });
+  const read = (at = 0) => ({
+    results: rows.slice(at, at + PAGE_ROWS),
+    next_after: at + PAGE_ROWS < rows.length && at + PAGE_ROWS,
+  });
   return pagedTable(columns.filter(Boolean), read);
 }
 
 async function report(query, me) {
   const [rows, account] = await Promise.all([readRows(query, me), !me.admin && get("v1/balance")]);
   const [grouping, measure, total] = [GROUPINGS[query.by], MEASURES[query.measure], addUp(rows)];
-  rows.sort(query.by === "day" ? (one, other) => other.day.localeCompare(one.day) : (one, other) => measure.read(other) - measure.read(one));
+  rows.sort(
+    query.by === "day"
+      ? (one, other) => other.day.localeCompare(one.day)
+      : (one, other) => measure.read(other) - measure.read(one),
+  );
   const items = rows.map((row) => ({ name: grouping.name(row), value: measure.read(row) }));
-  const chart = query.by === "day" ? dayChart(items, query.from, query.to, measure.format) : rankChart(items, measure.format);
+  const chart =
+    query.by === "day"
+      ? dayChart(items, query.from, query.to, measure.format)
+      : rankChart(items, measure.format);
   const cap = account.daily_cap_micro == null ? "" : ` of ${dollars(account.daily_cap_micro)}`;
   return [
     figures(
-      ...(account ? [["Balance", dollars(account.balance_micro), `${dollars(account.today_spend_micro)}${cap} spent today`]] : []),
-      ["Spend", dollars(total.spend_micro)],
+      ...(account
+        ? [
+            [
+              "Balance",
+              amount(account.balance_micro),
+              `${dollars(account.today_spend_micro)}${cap} spent today`,
+            ],
+          ]
+        : []),
+      ["Spend", amount(total.spend_micro)],
       ["Calls", count(total.calls)],
       ["Tokens in", count(total.input_tokens)],
       ["Tokens out", count(total.output_tokens)],
@@ -100,11 +125,28 @@ export function usagePage(query, me) {
   const bar = filters(
     query,
     onChange,
-    field("Show", select({ name: "measure" }, Object.entries(MEASURES).map(([name, { label }]) => [name, label]), query.measure)),
-    field("By", select({ name: "by" }, groupings.map((name) => [name, GROUPINGS[name].label]), query.by)),
+    field(
+      "Show",
+      select(
+        { name: "measure" },
+        Object.entries(MEASURES).map(([name, { label }]) => [name, label]),
+        query.measure,
+      ),
+    ),
+    field(
+      "By",
+      select(
+        { name: "by" },
+        groupings.map((name) => [name, GROUPINGS[name].label]),
+        query.by,
+      ),
+    ),
     field("From", input("from", settled().from, { type: "date" })),
     field("To", input("to", settled().to, { type: "date" })),
-    me.admin && [field("Organisation", input("org", query.org, { placeholder: "All" })), button([icon("download"), "Download CSV"], csv)],
+    me.admin && [
+      field("Organisation", input("org", query.org, { placeholder: "All" })),
+      button([icon("download"), "Download CSV"], csv),
+    ],
   );
   return [bar, node];
 }

@@ -5,20 +5,36 @@ import { button, errorNotice } from "./widgets.js";
 
 const TYPING_MS = 250;
 
-export const card = (title, content, aside) => h("section.card", title && h("header", h("h2", title), aside), content);
+export const card = (title, content, aside) =>
+  h("section.card", title && h("header", h("h2", title), aside), content);
 
 export const empty = (text) => h("p.empty", text);
 
 /** Each figure is a label, a value and a note. */
 export const figures = (...items) =>
-  h("dl.figures", items.map(([label, value, note]) => h(".card", h("dt", label), h("dd", h("strong", value), h("small", note)))));
+  h(
+    "dl.figures",
+    items.map(([label, value, note]) =>
+      h(".card", h("dt", label), h("dd", h("strong", value), h("small", note))),
+    ),
+  );
 
 /** Pairs of a label and a value. One with no value is left out. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(([, value]) => value || value === 0).map(([label, value]) => [h("dt", label), h("dd", value)]));
+  h(
+    "dl.facts",
+    pairs
+      .filter(([, value]) => value || value === 0)
+      .map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 
 const tableRows = (columns, rows) =>
-  rows.map((row) => h("tr", columns.map(([label, read, kind = "text"]) => h(`td.${kind}`, { "data-label": label }, read(row)))));
+  rows.map((row) =>
+    h(
+      "tr",
+      columns.map(([label, read, kind = "text"]) => h(`td.${kind}`, { "data-label": label }, read(row))),
+    ),
+  );
 
 /** Each column is a label, a function of the row, and optionally a class. */
 export function table(columns, rows, whenEmpty) {
@@ -26,7 +42,11 @@ export function table(columns, rows, whenEmpty) {
   const headings = columns.map(([label, , kind = "text"]) =>
     h(`th.${kind}`, { scope: "col" }, kind === "controls" ? h("span.unseen", label) : label),
   );
-  return h(".table-scroll", { tabindex: 0 }, h("table.listing", h("thead", h("tr", headings)), h("tbody", tableRows(columns, rows))));
+  return h(
+    ".table-scroll",
+    { tabindex: 0 },
+    h("table.listing", h("thead", h("tr", headings)), h("tbody", tableRows(columns, rows))),
+  );
 }
 
 /** `read(cursor)` gives one page of a listing of the admin API. */

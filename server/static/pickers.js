@@ -27,8 +27,16 @@ export class Pickers {
   async load() {
     const [agents, teams, profiles] = await Promise.all(["agents", "teams", "profiles"].map(optionalList));
     this.#choices = [
-      ...agents.map(({ agent_id: id, name }) => ({ value: `agent ${id}`, agent: asText(id), label: asText(name) })),
-      ...teams.map(({ team_id: id, name }) => ({ value: `team ${id}`, team: asText(id), label: `${name} (team)` })),
+      ...agents.map(({ agent_id: id, name }) => ({
+        value: `agent ${id}`,
+        agent: asText(id),
+        label: asText(name),
+      })),
+      ...teams.map(({ team_id: id, name }) => ({
+        value: `team ${id}`,
+        team: asText(id),
+        label: `${name} (team)`,
+      })),
     ];
     const onchange = (event) => sessionStorage.setItem(CHOICE, event.target.value);
     const options = this.#choices.map(({ value, label }) => [value, label]);
@@ -45,6 +53,11 @@ function profilePicker(profiles) {
   const current = profiles.find((profile) => profile.active) ?? profiles.find((profile) => profile.default);
   const options = profiles.map((profile) => [idOf(profile), asText(profile.name)]);
   const onchange = ({ target }) =>
-    target.value && send("POST", "profiles/select", { profile_id: target.value }).catch((error) => toast(error.message));
-  return select({ "aria-label": "Profile", onchange }, current ? options : [["", "Profile"], ...options], current && idOf(current));
+    target.value &&
+    send("POST", "profiles/select", { profile_id: target.value }).catch((error) => toast(error.message));
+  return select(
+    { "aria-label": "Profile", onchange },
+    current ? options : [["", "Profile"], ...options],
+    current && idOf(current),
+  );
 }

@@ -31,14 +31,17 @@ class Draft {
 
 function dress(nodes) {
   for (const pre of nodes.querySelectorAll("pre")) {
-    pre.replaceWith(codeBlock(pre.textContent.replace(/\n$/, ""), pre.firstChild.className.replace("language-", "")));
+    pre.replaceWith(
+      codeBlock(pre.textContent.replace(/\n$/, ""), pre.firstChild.className.replace("language-", "")),
+    );
   }
   for (const table of nodes.querySelectorAll("table")) {
     const scroller = h(".table-scroll", { tabindex: 0 });
     table.replaceWith(scroller);
     scroller.append(table);
   }
-  for (const held of nodes.querySelectorAll(".held-image")) held.replaceWith(heldImage(held.dataset.src, held.textContent));
+  for (const held of nodes.querySelectorAll(".held-image"))
+    held.replaceWith(heldImage(held.dataset.src, held.textContent));
   return nodes;
 }
 
@@ -58,7 +61,7 @@ export class Prose {
     const whole = finished && LINK_DEFINITION.test(text);
     if (whole || !text.startsWith(this.#text)) this.#keepOnly(whole ? "" : text);
     this.#text = text;
-    if (!whole) for (let end; (end = blockEnd(text, this.#openStart)) >= 0; ) this.#close(end);
+    if (!whole) for (let end; (end = blockEnd(text, this.#openStart)) >= 0;) this.#close(end);
     if (!text.slice(this.#openStart).trim()) return;
     if (finished) this.#close(text.length);
     else this.#showDraft(text.length);

@@ -11,7 +11,11 @@ export class Question {
   constructor(frame, deliver) {
     this.text = asText(frame.extra_data?.question || frame.content) || "The agent is waiting for you.";
     const problem = h(".slot");
-    const typed = input("answer", "", { "aria-label": "Your answer", placeholder: "Type an answer", required: true });
+    const typed = input("answer", "", {
+      "aria-label": "Your answer",
+      placeholder: "Type an answer",
+      required: true,
+    });
     const give = async (answer) => {
       this.given = answer;
       try {
@@ -30,9 +34,19 @@ export class Question {
       "form.question.stack",
       { onsubmit, "aria-label": "Question" },
       h("strong", { role: "alert" }, this.text),
-      options.length > 0 && h(".row", options.map((option) => button(option, () => give(option)))),
+      options.length > 0 &&
+        h(
+          ".row",
+          options.map((option) => button(option, () => give(option))),
+        ),
       h(".row", typed, h("button.button.primary", "Answer")),
       problem,
     );
+  }
+
+  /** Takes the keyboard from an empty message box, but never from someone who is typing. */
+  offerFocus() {
+    if (document.activeElement.matches("textarea:placeholder-shown"))
+      this.node.querySelector("input").focus();
   }
 }

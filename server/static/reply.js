@@ -34,7 +34,14 @@ export class Reply {
   /** `actions` has `press(button)` and `answer(text)`. */
   constructor(actions) {
     this.#actions = actions;
-    const parts = [this.#steps.node, this.#memberList, this.#prose.node, this.#elements, this.#extras, this.#footer];
+    const parts = [
+      this.#steps.node,
+      this.#memberList,
+      this.#prose.node,
+      this.#elements,
+      this.#extras,
+      this.#footer,
+    ];
     this.node = h("article.reply", { "aria-label": "Reply", "aria-busy": "true" }, parts);
   }
 
@@ -89,7 +96,10 @@ export class Reply {
         return this.stop(this.#memberOf(frame));
       case "run_error":
       case "error":
-        return this.fail(new ApiError(asText(frame.error || frame.content), frame.code), this.#memberOf(frame));
+        return this.fail(
+          new ApiError(asText(frame.error || frame.content), frame.code),
+          this.#memberOf(frame),
+        );
       case "end":
         this.#priceMicro = frame.price_micro;
     }
@@ -119,7 +129,8 @@ export class Reply {
     fill(
       this.#footer,
       this.text && copyButton("Copy the reply", () => this.text),
-      this.#priceMicro != null && h("span.price", { title: "The price of this reply" }, dollars(this.#priceMicro)),
+      this.#priceMicro != null &&
+        h("span.price", { title: "The price of this reply" }, dollars(this.#priceMicro)),
       this.#stopped && badge("Stopped"),
     );
   }
@@ -136,7 +147,9 @@ export class Reply {
 
   #addMember(name) {
     const prose = new Prose();
-    this.#memberList.append(h(`.member.colour-${this.#members.size % MEMBER_COLOURS}`, h("strong", name), prose.node));
+    this.#memberList.append(
+      h(`.member.colour-${this.#members.size % MEMBER_COLOURS}`, h("strong", name), prose.node),
+    );
     this.#members.set(name, prose);
   }
 
@@ -162,6 +175,7 @@ export class Reply {
     this.#closeQuestion();
     this.#question = new Question(frame, this.#actions.answer);
     this.#extras.append(this.#question.node);
+    this.#question.offerFocus();
     this.#status.textContent = "Waiting for your answer";
   }
 

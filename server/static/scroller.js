@@ -12,10 +12,18 @@ export class Scroller {
   #port;
 
   constructor(content) {
-    this.#port = h(".scroller", { tabindex: 0, role: "region", "aria-label": "Conversation", onscroll: () => this.#onScroll() }, content);
+    this.#port = h(
+      ".scroller",
+      { tabindex: 0, role: "region", "aria-label": "Conversation", onscroll: () => this.#onScroll() },
+      content,
+    );
     this.node = h(".scroller-frame", this.#port, this.#jump);
     this.#jump.hidden = true;
-    const sizes = new ResizeObserver(() => this.#following && this.follow());
+    const sizes = new ResizeObserver(() => (this.#following ? this.follow() : this.#onScroll()));
+    // What the reader unfolds must stay where they are looking.
+    content.addEventListener("click", ({ target }) => {
+      if (target.closest("summary, .pdf button")) this.#following = false;
+    });
     sizes.observe(content);
     sizes.observe(this.#port);
   }

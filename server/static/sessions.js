@@ -46,7 +46,7 @@ export class Sessions {
       if (load !== this.#latestLoad) return;
       this.#sessions = cursor ? [...this.#sessions, ...sessions] : sessions;
       const rows = this.#sessions.map((session) => this.#row(session));
-      const list = rows.length ? h("ul", rows) : h("p.muted", "Your conversations will be listed here.");
+      const list = rows.length ? h("ul", rows) : h("p.muted", "No conversations yet.");
       fill(this.#list, list, next && button("Show more", () => this.load(next), "quiet"));
       this.current = this.#currentId;
       this.#events.onLoad();
@@ -59,7 +59,10 @@ export class Sessions {
     const rename = () =>
       formDialog({
         title: "Rename the conversation",
-        fields: field("Title", input("title", title, { required: true, onfocus: (event) => event.target.select() })),
+        fields: field(
+          "Title",
+          input("title", title, { required: true, onfocus: (event) => event.target.select() }),
+        ),
         action: "Rename",
         submit: (form) => send("PATCH", sessionPath(id), { title: form.get("title") }),
         then: () => this.load(),
@@ -77,6 +80,11 @@ export class Sessions {
         },
       });
     const link = h("a.side-link", { href: linkTo("chat", { id }), title, "data-id": id }, h("span", title));
-    return h("li", link, iconButton("pencil", `Rename ${title}`, rename), iconButton("trash", `Delete ${title}`, remove));
+    return h(
+      "li",
+      link,
+      iconButton("pencil", `Rename ${title}`, rename),
+      iconButton("trash", `Delete ${title}`, remove),
+    );
   }
 }

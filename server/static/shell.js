@@ -38,12 +38,16 @@ export class Shell {
       this.#panel,
       h(
         ".account",
-        h("div", h("strong", { title: me.org }, me.org), h("small", me.admin ? "Admin" : "Member")),
+        h("div", h("strong", { title: me.org }, me.org), h("small", me.admin ? "Admin" : "User")),
         iconButton("theme", "Switch between light and dark", switchTheme),
         currentKey() && iconButton("leave", "Sign out", signOut),
       ),
     );
-    const skip = button("Skip to the content", () => (this.#view.querySelector("textarea") ?? this.#view).focus(), "skip");
+    const skip = button(
+      "Skip to the content",
+      () => (this.#view.querySelector("textarea") ?? this.#view).focus(),
+      "skip",
+    );
     const scrim = h(".scrim", { onclick: () => this.#setDrawer(false) });
     fill(document.body, h(".shell", skip, this.#side, scrim, this.#main), toasts);
     this.#menu.classList.add("menu");

@@ -14,7 +14,14 @@ class Card {
 
   constructor(kind, title, frame) {
     const speaker = speakerOf(frame);
-    const parts = [icon(kind), h("strong", title), speaker && badge(speaker), this.#preview, this.state, icon("chevron")];
+    const parts = [
+      icon(kind),
+      h("strong", title),
+      speaker && badge(speaker),
+      this.#preview,
+      this.state,
+      icon("chevron"),
+    ];
     this.node = h(`details.step.${kind}`, h("summary", parts), this.body);
   }
 
@@ -90,10 +97,10 @@ export class Steps {
   }
 
   remember(frame, completed) {
-    const card = this.#continue("memory", "Memory", frame);
+    const card = this.#continue("memory", "Memory update", frame);
     const text = asText(frame.content || frame.step || frame.extra_data);
     if (text) card.body.append(h("p", (card.preview = text)));
-    fill(card.state, completed ? badge("Updated", "good") : badge("Updating"));
+    fill(card.state, !completed && badge("Updating"));
     if (completed) this.#open.delete(`memory ${speakerOf(frame)}`);
   }
 
@@ -104,7 +111,9 @@ export class Steps {
     fill(card.state, plural(sources.length, "source"), frame.time_ms ? ` · ${duration(frame.time_ms)}` : "");
     for (const source of sources) {
       const [name, address] = [asText(source.name ?? source.title ?? source), webAddress(source.url)];
-      card.body.append(h("div", h("strong", address ? outsideLink(address, name) : name), h("p", asText(source.content))));
+      card.body.append(
+        h("div", h("strong", address ? outsideLink(address, name) : name), h("p", asText(source.content))),
+      );
     }
   }
 
@@ -119,5 +128,6 @@ export class Steps {
 
   finish() {
     for (const { card } of this.#runningTools) fill(card.state, badge("No result"));
+    for (const state of this.node.querySelectorAll(".memory .step-state")) fill(state);
   }
 }
