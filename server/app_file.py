@@ -11,13 +11,15 @@ from ..core.errors import ConfigError
 def load_app_file(path: Path) -> None:
     name = path.stem if path.stem not in sys.modules else "weirgate_app"
     spec = importlib.util.spec_from_file_location(name, path)
+    if not path.exists():
+        raise ConfigError(f"--app: {path} does not exist")
     if not path.is_file() or not spec or not spec.loader:
         raise ConfigError(f"--app: {path} is not a Python file")
     sys.path.insert(0, str(path.parent))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]

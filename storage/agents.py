@@ -5,7 +5,7 @@ import secrets
 import msgspec
 
 from ..core.agents.definitions import Definition
-from ..core.agents.run import busy
+from ..core.agents.failures import busy
 from ..core.agents.store import Owner, Turn
 from ..core.chat import ChatMessage
 from ..core.settings import Limits

@@ -1,26 +1,27 @@
 """The provider that runs when no other is set: the `@reply` handler, or else an agent."""
 
-import copy
-import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
+
+import msgspec
 
 from ..accounts import fold
 from ..errors import GateError
 from ..json import Json
 from ..names import quote
-from .context import current_run, current_run_context
+from .agent_objects import ask_object
+from .context import current_run, current_run_id
 from .definitions import Definition
 from .events import RunEvent, RunEventType
-from .hooks import MessageContext, handler_events, handlers, show_result
+from .failures import PROVIDER_FAILED, explain
+from .hooks import handler_events, handlers, message_context, show_result
 from .host import current_host
 from .outbox import Outbox
 from .provider import BaseProvider, registered_agents
-from .threads import call_either
 from .tool_loop import take_turn
+from .tools import register_tool
 
-_log = logging.getLogger("weirgate")
 _ASSISTANT: Json = {
     "id": "assistant",
     "name": "Assistant",
@@ -39,13 +40,11 @@ async def run_handler(
         async with aclosing(handler_events(handler, argument, outbox, watches_silence)) as events:
             async for event in events:
                 yield event
-    except GateError:
-        raise
-    except Exception:
-        reference = context.id if (context := current_run_context.get()) else "the run"
-        _log.exception("The handler failed on %s", reference)
-        text = f"The agent failed. The server's log has the details under {reference}."
-        yield RunEvent(RunEventType.RUN_ERROR, error=text)
+    except Exception as error:
+        failure = explain(error, current_run_id())
+        if failure.reason != PROVIDER_FAILED:
+            raise failure from None
+        yield RunEvent(RunEventType.RUN_ERROR, error=failure.message)
     else:
         yield RunEvent(RunEventType.RUN_COMPLETED, content=outbox.answer.text)
 
@@ -59,7 +58,11 @@ class DefaultProvider(BaseProvider):
         }
         if "llm" in agent_kwargs:  # PraisonAI's name for it.
             agent_kwargs["model"] = agent_kwargs.pop("llm")
-        self._assistant = Definition(**_ASSISTANT | agent_kwargs)
+        if tools := agent_kwargs.get("tools"):
+            agent_kwargs["tools"] = [
+                register_tool(each).__name__ if callable(each) else each for each in tools
+            ]
+        self._assistant = msgspec.convert(_ASSISTANT | agent_kwargs, Definition)
 
     async def _definitions(self) -> list[Definition]:
         host = current_host.get()
@@ -99,10 +102,7 @@ class DefaultProvider(BaseProvider):
         self, message: str, *, session_id: str | None = None, agent_name: str | None = None, **kwargs: Any
     ) -> AsyncGenerator[RunEvent, None]:
         if handler := handlers.get("reply"):
-            context = current_run_context.get()
-            events = run_handler(
-                handler, MessageContext(message, session_id, agent_name, context and context.profile)
-            )
+            events = run_handler(handler, await message_context(message, session_id, agent_name))
         else:
             agent = await self.choose(agent_name)
 
@@ -110,22 +110,10 @@ class DefaultProvider(BaseProvider):
                 if isinstance(agent, Definition):
                     await take_turn(current_run(), agent, message)
                 else:
-                    await show_result(await _ask_object(agent, message))
+                    await show_result(await ask_object(agent, message))
 
             # Tools and model calls have time limits of their own.
             events = run_handler(answer, None, watches_silence=False)
         async with aclosing(events):
             async for event in events:
                 yield event
-
-
-async def _ask_object(agent: Any, message: str) -> Any:
-    if hasattr(agent, "chat_history"):
-        # One object serves every user, so each run gets a copy that knows only its own session.
-        context = current_run_context.get()
-        agent = copy.copy(agent)
-        earlier = await context.history() if context else []
-        agent.chat_history = [{"role": each.role, "content": each.text} for each in earlier]
-    if hasattr(agent, "achat"):
-        return await agent.achat(message, stream=False)
-    return await call_either(agent.chat, message)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..errors import GateError
+from ..json import Json
 from . import senders
-from .context import current_run_context
+from .context import cancel_task, current_run_context, current_run_id
 from .events import RunEvent
 from .media import find_media
 from .outbox import Outbox, current_outbox
@@ -88,6 +89,22 @@ async def call_handler(handler: Callable[..., Any], argument: object = None) -> 
     return await call_either(handler, str(argument) if wants_text else argument)
 
 
+async def listed_profiles() -> dict[str, Json]:
+    """By id, which is the name unless one is given."""
+    profiles: list[Json] = (
+        await call_handler(handlers["profiles"]) if "profiles" in handlers else None
+    ) or []
+    return {str(profile.get("id") or profile["name"]): profile for profile in profiles}
+
+
+async def message_context(text: str, session_id: str | None, agent_name: str | None) -> MessageContext:
+    """Apps for aiui look for the chosen profile's name in `agent_name`, where its web page puts it."""
+    profile = context.profile if (context := current_run_context.get()) else None
+    if profile and not agent_name:
+        agent_name = (await listed_profiles()).get(profile, {}).get("name")
+    return MessageContext(text, session_id, agent_name, profile)
+
+
 async def show_result(result: Any) -> None:
     """What a handler or an agent returns is shown too."""
     elements = find_media(result)
@@ -117,6 +134,8 @@ async def handler_events(
     context = current_run_context.get()
     seconds = context.host.settings.agent_runtime.silence_seconds if context and watches_silence else None
     task = asyncio.create_task(handle())
+    # A run that was stopped never asks for the error.
+    task.add_done_callback(lambda task: task.cancelled() or task.exception())
     try:
         while True:
             was_waiting = context and context.waiting
@@ -134,5 +153,4 @@ async def handler_events(
         await task
     finally:
         outbox.close()
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+        await cancel_task(task, current_run_id())

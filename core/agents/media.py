@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from ..json import Json
 
+MEDIA_PATH = "/api/chat/media/"
 MOST_STORED_BYTES = 10 * 2**20
 _MEDIA_TYPES = ("image", "video", "audio", "pdf", "file")
 # Browsers drop tabs and line ends from an address and read `\` as `/`, so "/\host" would leave the origin.
@@ -15,7 +16,7 @@ _SAFE_URL = re.compile(r"(https?://|/(?![/\\])|data:image/)[^\x00-\x1f]*", re.IG
 _INLINE_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/]+={0,2})", re.IGNORECASE)
 _IMAGE_ADDRESS = re.compile(r"https?://[^\s?#]+\.(png|jpe?g|gif|webp|svg|bmp)(\?\S*)?", re.IGNORECASE)
 _PASSIVE_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp")
-_LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{256,}={0,2}")
+_IMAGE_DATA = re.compile(r"""(image/[\w.+-]{1,32};base64,|b64_json["':= ]{1,5})[A-Za-z0-9+/]{64,}={0,2}""")
 
 
 def _field(value: object, name: str) -> Any:
@@ -73,4 +74,4 @@ def storable(url: str) -> tuple[str, bytes] | None:
 
 def without_inline_data(text: str) -> str:
     """Neither a model nor the history has any use for an image's base64."""
-    return _LONG_BASE64.sub("[image data]", text)
+    return _IMAGE_DATA.sub(r"\1[image data]", text)

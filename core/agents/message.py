@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from ..json import Json
 from .events import RunEvent, RunEventType, new_event_id
-from .outbox import EDIT, current_outbox
+from .outbox import current_outbox, edit_event
 from .provider import BaseProvider
 from .senders import action_buttons, emit
 
@@ -63,11 +63,9 @@ class Message:
                 parts[self._places[0]] = (
                     f"\n{self.content}" if any(parts[: self._places[0]]) else self.content
                 )
-            elif first := next((place for place, part in enumerate(parts) if part), None):
+            elif (first := next((place for place, part in enumerate(parts) if part), 0)) > self._places[0]:
                 parts[first] = parts[first].removeprefix("\n")
-            await emit(
-                RunEvent(RunEventType.RUN_CONTENT, extra_data={"type": EDIT, "text": outbox.answer.text})
-            )
+            await emit(edit_event(outbox.answer.text))
         elif self.content:
             await self._append(content=self.content)
         return self

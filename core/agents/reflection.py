@@ -10,7 +10,7 @@ from ..errors import GateError
 from ..json import UNREADABLE, Json
 from .context import RunContext
 from .events import RunEvent, RunEventType
-from .outbox import EDIT
+from .outbox import edit_event
 from .senders import emit, think
 
 _MOST_JUDGEMENTS = 3
@@ -76,7 +76,7 @@ async def reflect(context: RunContext, request: ChatRequest, draft: str) -> None
             if rewrite.finish_reason != "stop" or not rewrite.text.strip():
                 break
             draft = rewrite.text
-            await emit(RunEvent(RunEventType.RUN_CONTENT, extra_data={"type": EDIT, "text": draft}))
+            await emit(edit_event(draft))
     except GateError as error:
         await think(f"The review could not go on, so the answer stands. {error.message}")
     await emit(RunEvent(RunEventType.REASONING_COMPLETED))

@@ -57,7 +57,7 @@ async def action_buttons(buttons: list[dict[str, Any]]) -> None:
 async def ask(question: str, options: list[str] | None = None, timeout: float = 300.0) -> str:
     """The user's answer, or an empty text if none comes in `timeout` seconds."""
     context, outbox = current_run_context.get(), current_outbox.get()
-    return await context.ask(outbox, question, options, timeout) if context and outbox else ""
+    return await context.questions.ask(outbox, question, options, timeout) if context and outbox else ""
 
 
 @dataclass

@@ -47,7 +47,8 @@ class FunctionTool:
 
 
 def _arguments_type(function: Callable[..., Any]) -> type[msgspec.Struct]:
-    hinted = function if inspect.isroutine(function) else type(function).__call__
+    inner = inspect.unwrap(getattr(function, "func", function))  # A `partial` has no hints of its own.
+    hinted = inner if inspect.isroutine(inner) else type(inner).__call__
     hints = typing.get_type_hints(hinted, include_extras=True)
     fields: list[Any] = []
     for name, parameter in inspect.signature(function).parameters.items():

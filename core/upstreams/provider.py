@@ -9,7 +9,7 @@ from typing import Any
 from ..agents.context import RunContext
 from ..agents.events import COMPLETED, CONTENT, FAILED, REASONING, RunEvent
 from ..agents.host import Host
-from ..agents.outbox import Answer
+from ..agents.outbox import Answer, edited_text
 from ..agents.provider import BaseProvider
 from ..caller import Origin
 from ..chat import ChatRequest, Finish, Piece, Reasoning, TextPart
@@ -53,13 +53,19 @@ class _Pieces:
         elif event.type in CONTENT and (event.token or event.content):
             self._sent.add(event)
             pieces.append(self._fit(self._sent.parts[-1]))
-        elif (
-            event.type in COMPLETED
-            and event.content
-            and event.content.strip() not in (sent := self._sent.text)
-        ):
-            rest = event.content[len(sent) :] if event.content.startswith(sent) else f"\n{event.content}"
-            self._sent.parts.append(rest)
+        elif event.type in COMPLETED and event.content:
+            self._catch_up(event.content, pieces)
+        elif event.type in CONTENT and (text := edited_text(event)) is not None:
+            if text:
+                self._catch_up(text, pieces)
+            elif self._sent.parts:  # What was sent was narration, which the answer should not run on from.
+                self._sent = Answer()
+                pieces.append(self._fit("\n"))
+
+    def _catch_up(self, whole: str, pieces: list[Piece]) -> None:
+        if whole.strip() not in (sent := self._sent.text):
+            rest = whole[len(sent) :] if whole.startswith(sent) else f"\n{whole}"
+            self._sent.parts = [whole]
             pieces.append(self._fit(rest))
 
     def _fit(self, text: str) -> str:

@@ -1,5 +1,6 @@
 """What a front end asks about the provider and the server."""
 
+import logging
 import platform
 import re
 import time
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from ...core.agents.hooks import listed_profiles
 from ...core.agents.provider import get_provider, registered_agents
 from ...core.config import is_postgres
 from ...core.errors import GateError
@@ -19,9 +21,10 @@ from ...core.version import VERSION
 from ...storage import sessions
 from ...storage.database import describe
 from ..exchange import Exchange
-from .agent_routes import agent_route, also_under_api, call_hook, in_time, owner_of, reply_leniently
+from .agent_routes import agent_route, also_under_api, call_hook, in_time, owner_of, reply_leniently, tell_app
 from .chat_format import Name
 
+_log = logging.getLogger("weirgate")
 _MASK = "•••"
 _SECRET_IN_ADDRESS = re.compile(r"(?<=://).*(?=@)|(?<=\?).*")
 
@@ -55,6 +58,15 @@ async def _all_agents() -> list[Json]:
     ]
 
 
+async def _known_agents() -> list[Json]:
+    """The status routes matter most when the provider is failing."""
+    try:
+        return await _all_agents()
+    except Exception:
+        _log.exception("The provider could not list its agents")
+        return []
+
+
 async def _agents(exchange: Exchange) -> None:
     await reply_leniently(exchange, {"agents": await _all_agents()})
 
@@ -68,36 +80,32 @@ async def _starters(exchange: Exchange) -> None:
     await reply_leniently(exchange, {"starters": await call_hook("starters") or []})
 
 
-def _profile_id(profile: Json) -> str:
-    return str(profile.get("id") or profile["name"])
-
-
 async def _profiles(exchange: Exchange) -> None:
-    profiles: list[Json] = await call_hook("profiles") or []
-    owner = owner_of(exchange)
-    if chosen := await exchange.gate.database.read(lambda db: sessions.profile(db, owner)):
-        profiles = [profile | {"active": _profile_id(profile) == chosen} for profile in profiles]
-    await reply_leniently(exchange, {"profiles": profiles})
+    profiles, owner = await in_time(listed_profiles()), owner_of(exchange)
+    chosen = await exchange.gate.database.read(lambda db: sessions.profile(db, owner))
+    if chosen in profiles:
+        profiles = {id: profile | {"active": id == chosen} for id, profile in profiles.items()}
+    await reply_leniently(exchange, {"profiles": list(profiles.values())})
 
 
 async def _select_profile(exchange: Exchange) -> None:
     wanted, owner = (await exchange.json(_PROFILE_CHOICE)).profile_id, owner_of(exchange)
-    profiles: list[Json] = await call_hook("profiles") or []
-    if wanted not in map(_profile_id, profiles):
+    if wanted not in await in_time(listed_profiles()):
         raise GateError("not_found", f"There is no profile {quote(wanted)}.")
     await exchange.gate.database.write(lambda db: sessions.select_profile(db, owner, wanted))
+    await tell_app("profile_select", wanted)
     await exchange.reply_json({"status": "ok", "profile_id": wanted})
 
 
 async def _provider(exchange: Exchange) -> None:
     health = await exchange.gate.agents.provider_health()
     module = type(get_provider()).__module__
-    await reply_leniently(exchange, {"module": module} | health | {"agents": await _all_agents()})
+    await reply_leniently(exchange, {"module": module} | health | {"agents": await _known_agents()})
 
 
 async def _provider_health(exchange: Exchange) -> None:
     health = await exchange.gate.agents.provider_health()
-    more = {"type": type(get_provider()).__name__, "agents": len(await _all_agents())}
+    more = {"type": type(get_provider()).__name__, "agents": len(await _known_agents())}
     await reply_leniently(exchange, {"detail": health["status"]} | health | more)
 
 
@@ -105,16 +113,13 @@ async def _overview(exchange: Exchange) -> None:
     """An admin gets the whole server's figures, and anyone else only their own."""
     gate, is_admin = exchange.gate, exchange.caller.role == "admin"
     owner = None if is_admin else owner_of(exchange)
-    health, agents, database = (
-        await gate.agents.provider_health(),
-        await _all_agents(),
-        gate.settings.database,
-    )
+    health, agents = await gate.agents.provider_health(), await _known_agents()
+    database = gate.settings.database
     stats = {
         "total_sessions": await gate.database.report(lambda db: sessions.count(db, owner)),
-        "active_tasks": sum(owner in (None, whose) for whose, _ in gate.agents.open_runs),
+        "active_tasks": gate.agents.open_runs.count(owner),
         "registered_agents": len(agents),
-        "registered_profiles": len(await call_hook("profiles") or ()),
+        "registered_profiles": len(await in_time(listed_profiles())),
         "total_requests": gate.telemetry.requests if is_admin else None,
     }
     data_dir = str(Path(database).parent) if is_admin and not is_postgres(database) else None

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from ...core.agents.context import current_run
 from ...core.agents.default import run_handler
 from ...core.agents.definitions import USUAL_TEMPERATURE, Definition
+from ...core.agents.model_calls import discard
 from ...core.agents.run import Plan, Run
 from ...core.agents.settings import AgentSettings
 from ...core.agents.tool_loop import take_turn
@@ -128,19 +129,16 @@ async def _run(exchange: Exchange) -> None:
     async def answer() -> None:
         await take_turn(current_run(), definition, prompt)
 
-    async def keep_nothing(_: list[bytes]) -> None:
-        pass
-
     plan = Plan(lambda: run_handler(answer, None, watches_silence=False), message=prompt)
-    run = Run(exchange.gate.agents, exchange.origin(), exchange.watch, plan, keep_nothing)
+    run = Run(exchange.gate.agents, exchange.origin(), exchange.watch, plan, discard)
     exchange.listen()
-    end: Json = msgspec.json.decode((await run.run())[-1])
+    await run.run()
     if run.failure:
         raise run.failure
     model = definition.model or exchange.gate.meter.catalog.default_model
     result = {"agent_id": definition.id, "prompt": prompt, "result": run.text, "model": model}
     await exchange.reply_json(
-        result | {"timestamp": datetime.now(UTC).isoformat(), "price_micro": end["price_micro"]}
+        result | {"timestamp": datetime.now(UTC).isoformat(), "price_micro": run.price_micro}
     )
 
 

@@ -11,6 +11,7 @@ from ...core.json import Json
 from ...storage import reports
 from ..access import identify
 from ..exchange import Exchange
+from .agent_routes import AgentErrors, reply_leniently
 from .route import Route
 
 
@@ -45,7 +46,9 @@ async def health(exchange: Exchange) -> None:
     provider = exchange.query(HealthQuery).deep and await _provider(exchange)
     if not provider:
         return await live(exchange)
-    await exchange.reply_json(_status("ok" if provider["healthy"] else "degraded") | {"provider": provider})
+    await reply_leniently(
+        exchange, _status("ok" if provider["healthy"] else "degraded") | {"provider": provider}
+    )
 
 
 async def ready(exchange: Exchange) -> None:
@@ -57,7 +60,7 @@ async def ready(exchange: Exchange) -> None:
     answer: Json = {"status": "ok" if is_ready else "unavailable"}
     if await _caller(exchange):
         answer = _status(answer["status"]) | {"provider": provider}
-    await exchange.reply_json(answer, 200 if is_ready else 503)
+    await reply_leniently(exchange, answer, 200 if is_ready else 503)
 
 
 async def _metrics(exchange: Exchange) -> None:
@@ -67,7 +70,15 @@ async def _metrics(exchange: Exchange) -> None:
 
 def routes_under(prefix: str) -> list[Route]:
     return [
-        Route("GET", f"{prefix}/health", health, "Whether the server is up.", "open", query=HealthQuery),
+        Route(
+            "GET",
+            f"{prefix}/health",
+            health,
+            "Whether the server is up.",
+            "open",
+            AgentErrors(),
+            query=HealthQuery,
+        ),
         Route("GET", f"{prefix}/health/live", live, "The same, whatever the key.", "open"),
         Route("GET", f"{prefix}/health/ready", ready, "200 if calls can be served, or else 503.", "open"),
     ]

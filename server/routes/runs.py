@@ -143,7 +143,7 @@ async def _welcome(exchange: Exchange) -> None:
 
 async def _cancel(exchange: Exchange) -> None:
     session_id = (await exchange.json(_CANCEL)).session_id
-    cancelled = await exchange.gate.agents.cancel(owner_of(exchange), session_id)
+    cancelled = await exchange.gate.agents.open_runs.cancel(owner_of(exchange), session_id)
     await exchange.reply_json(
         {"status": "cancelled" if cancelled else "no_active_run", "session_id": session_id}
     )
@@ -153,7 +153,9 @@ async def _answer(exchange: Exchange) -> None:
     request = await exchange.json(_ANSWER)
     if not request.answer.strip():
         raise invalid("`answer` is empty.")
-    if not await exchange.gate.agents.answer(owner_of(exchange), request.session_id, request.answer):
+    if not await exchange.gate.agents.open_runs.answer(
+        owner_of(exchange), request.session_id, request.answer
+    ):
         raise GateError("conflict", "No question is waiting for an answer in this session.")
     await exchange.reply_json({"status": "answered", "session_id": request.session_id})
 

@@ -1,6 +1,5 @@
 """A caller's chat sessions and their media."""
 
-import logging
 import uuid
 from datetime import UTC, datetime
 from typing import Annotated
@@ -9,15 +8,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ...core.agents.hooks import handlers
-from ...core.agents.run import MEDIA_PATH
+from ...core.agents.media import MEDIA_PATH
 from ...core.json import Json
 from ...core.names import check_name
 from ...storage import sessions
 from ...storage.connection import Connection
 from ..exchange import Exchange
-from .agent_routes import agent_route, call_hook, owner_of
+from .agent_routes import agent_route, owner_of, tell_app
 
-_log = logging.getLogger("weirgate")
 _UNTITLED = "New conversation"
 _Place = Annotated[int, Meta(ge=1, le=2**62)]
 
@@ -88,18 +86,10 @@ async def _read(exchange: Exchange) -> Json:
     return await exchange.gate.database.read(read)
 
 
-async def _tell_app(hook: str, session: Json) -> None:
-    """A callback that fails must not keep a user from their history."""
-    try:
-        await call_hook(hook, session)
-    except Exception:
-        _log.exception("The %s callback failed", hook)
-
-
 async def _get(exchange: Exchange) -> None:
     session = await _read(exchange)
     if "resume" in handlers and exchange.query(MessagesQuery).before == MessagesQuery().before:
-        await _tell_app("resume", msgspec.json.decode(msgspec.json.encode(session)))
+        await tell_app("resume", msgspec.json.decode(msgspec.json.encode(session)))
     await exchange.reply_json(session)
 
 
@@ -120,9 +110,9 @@ async def _rename(exchange: Exchange) -> None:
 async def _delete(exchange: Exchange) -> None:
     await exchange.body()
     owner, id = owner_of(exchange), exchange.path_values["id"]
-    await exchange.gate.agents.cancel(owner, id)
+    await exchange.gate.agents.open_runs.cancel(owner, id)
     await exchange.gate.database.write(lambda db: sessions.delete(db, owner, id))
-    await _tell_app("goodbye", {"id": id})
+    await tell_app("goodbye", {"id": id})
     await exchange.reply_json({"status": "deleted"})
 
 
