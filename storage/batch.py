@@ -98,19 +98,19 @@ class Batch:
         ids = [each.hold.id for each in self._settlements]
         # Deleting the hold is what makes a charge happen once, however often it is tried.
         ended = {id for (id,) in db.rows_in("DELETE FROM holds WHERE id IN (...) RETURNING id", ids)}
+        charged: dict[str, int] = {}
         calls: list[tuple[object, ...]] = []
         copies: list[tuple[object, ...]] = []
         usage: dict[tuple[object, ...], list[int]] = {}
         for settlement in self._settlements:
             hold, bill = settlement.hold, settlement.bill
             if hold.id not in ended:
-                self.prices.append(_stored_price(db, hold.id))
                 continue
             ended.remove(hold.id)
             rules.settle(self._orgs[hold.org_id], self._keys.get(hold.key_id), hold, bill)
             self._changed_orgs.add(hold.org_id)
             self._changed_keys.add(hold.key_id)
-            self.prices.append(bill.price_micro)
+            charged[hold.id] = bill.price_micro
             calls.append(astuple(hold) + astuple(bill))
             group = (hold.org_id, hold.day, hold.key_id, hold.model, hold.end_user or "")
             sums = usage.setdefault(group, [0] * len(USAGE_SUMS))
@@ -123,6 +123,7 @@ class Batch:
             for name, body in settlement.copies:
                 copies.append((hold.org_id, name, self._now_ms, len(body) + ROW_OVERHEAD_BYTES, body))
         db.insert(_INSERT_CALLS, calls)
+        self.prices = [charged[id] if id in charged else _stored_price(db, id) for id in ids]
         db.insert(_ADD_USAGE, [(*group, *sums) for group, sums in usage.items()])
         for org_id, size_bytes in db.insert(_INSERT_COPIES, copies):
             self._orgs[org_id].stored_bytes += size_bytes
