@@ -26,6 +26,8 @@ _REQUEST = ChatRequest([ChatMessage("user", "Count from 1 to 100.")], max_tokens
 
 
 async def _try(lane: Lane, seconds: float) -> tuple[bool, str]:
+    if not lane.upstream.may_fall_back:
+        return True, "loaded, but not run: an agent may have effects"
     draft, started_at = Draft(), time.monotonic()
     stream = lane.upstream.stream(_REQUEST, lane.model, Origin(new_request_id(), Caller(0, "check")))
     try:

@@ -65,7 +65,7 @@ async def serve(exchange: Exchange) -> None:
         raise GateError("forbidden", "This origin is not in `cors_origins`.")
     message = await exchange.json(_MESSAGE)
     if message.id is None or message.method is None:  # A notification, or an answer to nothing we asked.
-        return await exchange.reply(b"", b"application/json", 202)
+        return await exchange.reply(b"", b"text/plain", 202)
     params = message.params or {}
     try:
         current = _is_current(exchange, message.method, params)
@@ -147,4 +147,4 @@ async def _call(exchange: Exchange, name: str, arguments: object) -> Json:
     return result if price_micro is None else result | {"_meta": {"weirgate/price_micro": price_micro}}
 
 
-ROUTES = [Route("POST", "/mcp", serve, "MCP, with tools only.", errors=_RpcErrors(), body=RpcMessage)]
+ROUTES = [Route("POST", "/mcp", serve, "MCP, with tools only.", errors=_RpcErrors(), body=RpcMessage, also_answers=202)]

@@ -48,7 +48,7 @@ def _operation(route: Route, schemas: dict[Any, Json], components: Json) -> Json
         fields = components[schemas[route.query]["$ref"].rpartition("/")[2]]["properties"]
         parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
     content: Json = as_json(route.reply) | (
-        {route.other_reply: {"schema": text}} if route.other_reply else {}
+        {route.other_reply: Json()} if route.other_reply else {}
     )
     operation: Json = {
         "summary": route.summary,
@@ -59,6 +59,8 @@ def _operation(route: Route, schemas: dict[Any, Json], components: Json) -> Json
             "default": {"description": "An error.", "content": as_json(route.errors.kind)},
         },
     }
+    if route.also_answers:
+        operation["responses"][str(route.also_answers)] = {"description": "Success, with no body."}
     if route.access in _NEEDS:
         operation["description"] = _NEEDS[route.access]
     if route.body:

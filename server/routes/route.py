@@ -71,6 +71,7 @@ class Route(Struct, frozen=True):
     other_reply: str | None = None
     """The content type of an answer that is not JSON."""
     status: int = 200
+    also_answers: int | None = None
     headers: tuple[str, ...] = ()
 
 

@@ -17,6 +17,9 @@ def test_generated_requests_find_no_500_and_leak_no_hold(serve, database):
     gateway = serve(database=database)
     key = gateway.admin.key
     gateway.sql("UPDATE keys SET id = 987654321")  # Out of reach of the requests that revoke keys.
+    # The scripted reply matches no generated schema, and that is rightly a 502.
+    expected = 'checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "502"]'
+    (gateway.folder / "schemathesis.toml").write_text(expected)
     arguments = [
         "--phases",
         "examples,fuzzing",
