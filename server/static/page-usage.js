@@ -116,6 +116,7 @@ export function usagePage(query, me) {
     const to = query.to || today();
     return { ...query, to, from: query.from || daysBefore(Date.parse(to) ? to : today(), 29) };
   }
+  Object.assign(query, settled());
   const { node, redraw } = region(() => report(settled(), me));
   function onChange() {
     noteRoute("usage", query);
@@ -141,8 +142,8 @@ export function usagePage(query, me) {
         query.by,
       ),
     ),
-    field("From", input("from", settled().from, { type: "date" })),
-    field("To", input("to", settled().to, { type: "date" })),
+    field("From", input("from", query.from, { type: "date" })),
+    field("To", input("to", query.to, { type: "date" })),
     me.admin && [
       field("Organisation", input("org", query.org, { placeholder: "All" })),
       button([icon("download"), "Download CSV"], csv),
