@@ -13,6 +13,12 @@ FLAGS = ("--app", APPS / "callbacks.py")
 SETTINGS = {"agent_runtime": {"silence_seconds": 0.4}, "limits": {"ping_seconds": 0.9}}
 
 
+@pytest.fixture(scope="module")
+def engine():
+    """One is enough, since test_agent_frames.py takes runs through both."""
+    return "uvicorn"
+
+
 def notes(gateway, session_id):
     return (gateway.folder / f"notes-{session_id}").read_text().splitlines()
 

@@ -1,6 +1,7 @@
 """What a run takes and costs, and an agent that is sold as a model."""
 
 import threading
+import time
 
 import openai
 import pytest
@@ -20,6 +21,7 @@ from agent_helpers import (
 from support import frames
 from support.gateway import PRICES, eventually, parse_frames
 from support.upstream import HANG, Status
+from support.wire import start
 
 FLAGS = PUPPET
 SETTINGS = {
@@ -63,6 +65,16 @@ def test_the_slot_and_the_session_are_free_by_the_time_a_run_ends(gateway):
         with begin(client, "Hi", '"end"'):
             pass
     assert len(saved(client, "s")) == 42
+
+
+def test_a_client_that_does_not_read_holds_the_provider_back(client):
+    with start(
+        client, {"message": play(["flood"]), "session_id": "s"}, "/run", {}, receive_buffer_bytes=4096
+    ):
+        eventually(lambda: client.get("/sessions/s").status_code == 200)
+        time.sleep(0.5)  # Unchecked, the flood would have passed the limit on a reply by now.
+        assert client.post("/cancel", json={"session_id": "s"}).json()["status"] == "cancelled"
+        assert 0 < len(answer_text(client, "s")) < 8 * 2**20
 
 
 def test_at_most_eight_model_calls_are_open_and_each_is_charged(client, upstream):
@@ -194,7 +206,7 @@ def test_the_default_agent_as_a_model_does_not_reflect(client, upstream):
     assert len(script.requests) == 2
 
 
-def test_check_tries_an_agent_as_a_model(serve):
+def test_check_accepts_an_agent_as_a_model(serve):
     server = serve(
         upstreams={"ours": SETTINGS["upstreams"]["ours"]},
         models={"plain": SETTINGS["models"]["plain"]},

@@ -2,8 +2,12 @@
 
 import functools
 import sys
+import uuid
+from types import SimpleNamespace
 
 import pytest
+from ddgs.ddgs import DDGS
+from ddgs.results import TextResult
 
 import weirgate
 from weirgate.core.agents.tools import FunctionTool
@@ -90,6 +94,34 @@ def test_a_wrapped_function_keeps_its_hints():
 
     for wrapped in (functools.partial(scale, factor=2), functools.update_wrapper(Wrapper(), scale)):
         assert FunctionTool("scale", wrapped).offer.parameters["properties"]["size"] == {"type": "number"}
+
+
+def test_to_dict_keeps_empty_values_and_lifts_elements():
+    extra = {"element": 1, "elements": []}
+    event = weirgate.RunEvent(weirgate.RunEventType.REASONING_STEP, step="", confidence=0, extra_data=extra)
+    frame = event.to_dict()
+    assert uuid.UUID(frame.pop("event_id")).version == 4
+    assert frame.pop("timestamp") == event.timestamp
+    assert frame == {
+        "type": "reasoning_step",
+        "step": "",
+        "confidence": 0,
+        "extra_data": extra,
+        "elements": [],
+    }
+
+
+async def test_the_search_reads_the_results_of_ddgs(monkeypatch):
+    """The library runs as it is, with an engine that never leaves the process."""
+    hits = [TextResult("A weir", "https://example.org/weir", "A low dam.")]
+    engine = SimpleNamespace(name="local", provider="local", search=lambda *_, **__: hits)
+    monkeypatch.setattr(DDGS, "_get_engines", lambda *_: [engine])
+    search = weirgate.ToolResolver().resolve("internet_search")
+    assert await search("weir") == [
+        {"title": "A weir", "url": "https://example.org/weir", "snippet": "A low dam."}
+    ]
+    hits.clear()
+    assert await search("weir") == []
 
 
 def test_misuse_of_the_python_api_is_named():
