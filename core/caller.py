@@ -1,6 +1,6 @@
 """Who makes a call."""
 
-import os
+import random
 import time
 from typing import Literal
 
@@ -24,7 +24,7 @@ class Caller(Struct, frozen=True, gc=False):
 
 def new_request_id() -> str:
     """Ids sort by time, so the ledger appends to its index and pages by id."""
-    return f"req_{time.time_ns() // 1000:014x}{os.urandom(6).hex()}"
+    return f"req_{time.time_ns() // 1000:014x}{random.getrandbits(48):012x}"
 
 
 class Origin(Struct, gc=False):

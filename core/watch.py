@@ -58,13 +58,13 @@ class Watch:
         self._end_at = end_at
         self.silence_seconds = silence_seconds
         self.progress_at = self.now()
-        self._wake_by(min(end_at, self.progress_at + silence_seconds, self._tick_at))
+        self.wake_by(min(end_at, self.progress_at + silence_seconds, self._tick_at))
         return self
 
     def tick(self, at: float, tick: Callable[[float], float] | None) -> None:
         """Calls `tick(now)` at `at`, and again at each time that it returns."""
         self._tick, self._tick_at = tick, at
-        self._wake_by(at)
+        self.wake_by(at)
 
     def stop(self, error: GateError) -> None:
         """Interrupts the open block and any later one. The first stop counts."""
@@ -113,7 +113,7 @@ class Watch:
             self._cancels += 1
             self._loop.call_later(_INSIST_SECONDS, self._cancel, interruption)
 
-    def _wake_by(self, at: float) -> None:
+    def wake_by(self, at: float) -> None:
         if at < self._timer_at:
             if self._timer:
                 self._timer.cancel()
@@ -129,4 +129,4 @@ class Watch:
         if now >= due_at:
             self._interrupt(Overdue(silent=now < self._end_at))
             due_at = inf
-        self._wake_by(min(due_at, self._tick_at))
+        self.wake_by(min(due_at, self._tick_at))

@@ -16,6 +16,7 @@ from ..core.memory import Share
 from ..core.names import check_name
 from ..core.watch import Overdue, Watch
 from .asgi import Headers, Message, Receive, Scope, Send
+from .link import LINK, Link
 
 if TYPE_CHECKING:
     from .gate import Gate
@@ -26,6 +27,7 @@ _MOST_KEY_CHARACTERS = 255
 _DISCARD_SECONDS = 2
 _PARTING_SECONDS = 1
 _LARGE_BODY_BYTES = 256 * 1024
+_NO_STATE: dict[str, Any] = {}
 _END: Message = {"type": "http.response.body", "body": b"", "more_body": False}
 
 
@@ -41,6 +43,7 @@ class Exchange:
         "gate",
         "gone",
         "headers",
+        "link",
         "path_values",
         "reply_headers",
         "request_id",
@@ -68,6 +71,10 @@ class Exchange:
         self._unread = scope["method"] != "GET" or b"content-length" in self.headers
         self._ending = False
         self._share: Share | None = None
+        # An HTTP/2 connection carries other requests too, and they can end one by one.
+        self.link: Link | None = (
+            scope.get("state", _NO_STATE).get(LINK) if scope["http_version"] != "2" else None
+        )
         self._listener: asyncio.Task[None] | None = None
 
     def header(self, name: bytes) -> str | None:
@@ -120,8 +127,10 @@ class Exchange:
         if len(declared) > 18 or (declared.isdigit() and int(declared) > limits.body_bytes):
             raise _too_large(limits.body_bytes)
         chunks: list[bytes] = []
+        now = watch.now()
+        watch.wake_by(now + limits.ping_seconds)  # Then this one timer serves the whole of a short call.
         try:
-            with watch.until(watch.now() + limits.body_seconds):
+            with watch.until(now + limits.body_seconds):
                 while self._unread:
                     message = await self._receive()
                     if message["type"] != "http.request":
@@ -149,11 +158,19 @@ class Exchange:
 
     def listen(self) -> None:
         """From here on a disconnect stops the watch. `send` alone would never tell."""
-        self._listener = asyncio.create_task(self._listen())
+        if not self.link:
+            self._listener = asyncio.create_task(self._listen())
+        elif self.link.is_lost:
+            self._note_disconnect()
+        else:
+            self.link.on_lost = self._note_disconnect
 
     async def _listen(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
+        self._note_disconnect()
+
+    def _note_disconnect(self) -> None:
         self.gone = True
         if self._ending:
             # A normal end brings this message too, and Hypercorn must not be interrupted as it tidies up.
@@ -169,7 +186,7 @@ class Exchange:
         headers += ((b"content-type", content_type), (b"content-length", b"%d" % len(body)))
         start = {"type": "http.response.start", "status": status, "headers": headers}
         seconds = self.gate.settings.limits.call_seconds
-        if not self._unread or self._listener:
+        if not self._unread:
             return await self.send_last((start, {"type": "http.response.body", "body": body}), seconds)
         if status in (408, 413) and self.scope["http_version"] == "1.1":
             headers.append((b"connection", b"close"))
@@ -197,15 +214,27 @@ class Exchange:
         watch.stopped = None
         try:
             with watch.until(watch.now() + seconds):
-                for message in messages:
-                    await self.send(message)
+                await self.send_together(messages)
         except (Overdue, GateError, OSError):
             self.gone = True
+
+    async def send_together(self, messages: Iterable[Message]) -> None:
+        if link := self.link:
+            link.gather()
+        try:
+            for message in messages:
+                await self.send(message)
+        finally:
+            if link:
+                link.flush()
 
     def close(self) -> None:
         self.watch.close()
         if self._listener:
             self._listener.cancel()
+            self._listener = None  # Its traceback leads back here, and would leave all this to the collector.
+        if self.link and self.link.on_lost == self._note_disconnect:
+            self.link.on_lost = None
         if self._share:
             self._share.release()
         if self.stream:

@@ -107,7 +107,7 @@ class Process:
             await gate.end_calls()
             await _first_of(_replies_sent(app), asyncio.sleep(_LAST_FRAMES_SECONDS))
             engine_stop.set()
-            # Hypercorn would wait for ever for a connection that stays open.
+            # A client that reads nothing would keep its connection open.
             if (await asyncio.wait([serving], timeout=_ENGINE_STOP_SECONDS))[0]:
                 serving.result()
         finally:

@@ -3,10 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import groupby
 from math import inf
 from typing import Generic, TypeVar
 
+import msgspec
+
+from ..core.chat import Piece
 from ..core.errors import abandoned
+from ..core.json import encode
 from .asgi import Message
 from .exchange import Exchange
 
@@ -18,6 +23,20 @@ _HEADERS = (
 )
 _PING = b": ping\n\n"
 _ERROR_SECONDS = 3
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def frames_of(pieces: list[Piece], head: bytes, tail: bytes, other: Callable[[Piece], bytes]) -> bytes:
+    """A frame for each piece. Text is written as JSON between `head` and `tail`."""
+    if len(pieces) == 1 and type(pieces[0]) is str:
+        return head + encode(pieces[0]) + tail
+    frames: list[bytes] = []
+    for kind, run in groupby(pieces, type):
+        if kind is str:  # JSON has no bare line end, so each one here lies between two texts.
+            frames += (head, _encode_lines(list(run))[:-1].replace(b"\n", tail + head), tail)
+        else:
+            frames += map(other, run)
+    return b"".join(frames)
 
 
 class EventStream(Generic[T]):
@@ -49,11 +68,13 @@ class EventStream(Generic[T]):
         if self._ping:
             await self._ping
         self._sent_at = inf
+        message = {"type": "http.response.body", "body": data, "more_body": True}
         try:
-            if not self.opened:
+            if self.opened:
+                await self._send(message)
+            else:
                 self._exchange.watch.tick(self._now() + self._ping_seconds, self._tick)
-                await self._send(self._open())
-            await self._send({"type": "http.response.body", "body": data, "more_body": True})
+                await self._exchange.send_together((self._open(), message))
         except OSError:
             self._exchange.gone = True
             raise abandoned() from None

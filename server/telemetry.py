@@ -10,19 +10,17 @@ from datetime import UTC, datetime
 from functools import cache
 
 from msgspec import Struct
-from msgspec.structs import astuple
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from ..core.errors import GateError
 from ..core.json import Json, encode
-from ..core.ledger import Bill, Hold, Settlement
+from ..core.ledger import Settlement
 
 WORKERS_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _KEPT_ENTRIES = 500
 _WAIT_BUCKETS_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_CALL_FIELDS = (*Hold.__struct_fields__, *Bill.__struct_fields__)
 _CALLS_LOGGER = "weirgate.calls"
 
 
@@ -114,10 +112,7 @@ class Telemetry:
             self._spend(model).inc(micro)
         if self.logs_calls and settlements:
             now = time.time()
-            lines = [
-                encode(dict(zip(_CALL_FIELDS, astuple(each.hold) + astuple(each.bill), strict=True)))
-                for each in settlements
-            ]
+            lines = [b"%b,%b" % (encode(each.hold)[:-1], encode(each.bill)[1:]) for each in settlements]
             self._entries.extend([_Entry(now, "INFO", _CALLS_LOGGER, line) for line in lines])
             self._write_lines(b"\n".join(lines) + b"\n")
 

@@ -15,6 +15,7 @@ from .connection import Connection
 from .copies import ROW_OVERHEAD_BYTES, evict
 
 Admitted = Hold | bytes | GateError
+_MOST_LIGHT_ASKS = 32
 
 
 def columns(*kinds: type[Struct]) -> str:
@@ -69,7 +70,14 @@ class Batch:
         self.prices: list[int | None] = []
         self.admitted: list[Admitted] = []
 
+    @property
+    def is_light(self) -> bool:
+        """A few holds on pages that are in memory cost less than the trip to another thread would."""
+        few_holds = not self._settlements and len(self._asks) <= _MOST_LIGHT_ASKS
+        return few_holds and not any(ask.needs_disk for ask in self._asks)
+
     def apply(self, db: Connection) -> None:
+        self.admitted = []
         payers = {(each.hold.org_id, each.hold.key_id) for each in self._settlements}
         payers.update([(ask.origin.caller.org_id, ask.origin.caller.key_id) for ask in self._asks])
         org_ids = sorted({org_id for org_id, _ in payers})

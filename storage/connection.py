@@ -10,8 +10,11 @@ from typing import Any, Literal, Protocol, TypeVar
 from ..core.errors import GateError
 
 T = TypeVar("T")
-Mode = Literal["synced", "unsynced", "snapshot", "read"]
-"""An unsynced commit survives the death of the process, but perhaps not a power cut."""
+Mode = Literal["synced", "unsynced", "instant", "snapshot", "read"]
+"""An unsynced commit survives the death of the process, but perhaps not a power cut.
+
+An instant one is unsynced too, and neither waits for a lock nor checkpoints.
+"""
 LOCK_SECONDS = 3
 _ROWS_AT_ONCE = 32
 """Each count of rows is a statement of its own to prepare and cache."""
@@ -98,6 +101,10 @@ class Worker(Protocol):
     """A connection on a thread of its own."""
 
     async def transact(self, work: Callable[[Connection], T], mode: Mode) -> T: ...
+
+    def try_at_once(self, work: Callable[[Connection], object]) -> bool:
+        """Commits on the caller's own thread if that needs no waiting, and otherwise changes nothing."""
+        ...
 
     async def close(self) -> None: ...
 

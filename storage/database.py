@@ -64,6 +64,9 @@ class Database:
     def write(self, work: Callable[[Connection], T], *, synced: bool = True) -> Awaitable[T]:
         return self._writer.transact(work, "synced" if synced else "unsynced")
 
+    def try_write_at_once(self, work: Callable[[Connection], object]) -> bool:
+        return self._writer.try_at_once(work)
+
     def read(self, work: Callable[[Connection], T]) -> Awaitable[T]:
         return self._reader.transact(work, "read")
 

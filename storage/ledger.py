@@ -154,7 +154,8 @@ class StoredLedger:
         self.batches += 1
         try:
             # Holds alone need no sync: whatever loses them kills their calls too.
-            await self.database.write(batch.apply, synced=bool(settlements))
+            if not (batch.is_light and self.database.try_write_at_once(batch.apply)):
+                await self.database.write(batch.apply, synced=bool(settlements))
         except StorageError:
             for admitted in batch.admitted:
                 if isinstance(admitted, Hold):  # The commit may have happened, with only its answer lost.

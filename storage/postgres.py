@@ -136,6 +136,9 @@ class PostgresWorker:
             asyncio.wrap_future(self._thread.submit(self._connection.transact, work, mode))
         )
 
+    def try_at_once(self, work: Callable[[Connection], object]) -> bool:
+        return False  # Every statement waits for the network.
+
     async def close(self) -> None:
         self._closed = True
         await asyncio.wrap_future(self._thread.submit(self._connection.close))

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,12 @@ from .connection import LOCK_SECONDS, Connection, Mode, StorageError
 T = TypeVar("T")
 _OLDEST_SQLITE = (3, 35)
 _KEPT_WAL_BYTES = 16 * 2**20
+_PATIENT = (f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}", "PRAGMA wal_autocheckpoint = 1000")
+_PRAGMAS: dict[Mode, tuple[str, ...]] = {
+    "synced": ("PRAGMA synchronous = FULL", *_PATIENT),
+    "unsynced": ("PRAGMA synchronous = NORMAL", *_PATIENT),
+    "instant": ("PRAGMA synchronous = NORMAL", "PRAGMA busy_timeout = 0", "PRAGMA wal_autocheckpoint = 0"),
+}
 _OUR_OWN_MISTAKES = (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError)
 
 
@@ -44,7 +51,7 @@ class SqliteConnection(Connection):
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"the database {path} can't be opened: {error}") from None
         self._execute = self.raw.execute
-        self._synced: bool | None = None
+        self._mode: Mode | None = None
 
     def rows(self, sql: str, *values: object) -> Sequence[Any]:
         return self._execute(sql, values).fetchall()
@@ -58,9 +65,11 @@ class SqliteConnection(Connection):
         try:
             if mode == "read":
                 return work(self)
-            if mode != "snapshot" and self._synced != (synced := mode == "synced"):
-                self._execute("PRAGMA synchronous = FULL" if synced else "PRAGMA synchronous = NORMAL")
-                self._synced = synced
+            if mode != "snapshot" and mode != self._mode:
+                self._mode = None
+                for pragma in _PRAGMAS[mode]:
+                    self._execute(pragma)
+                self._mode = mode
             self._execute("BEGIN" if mode == "snapshot" else "BEGIN IMMEDIATE")
             try:
                 result = work(self)
@@ -108,6 +117,7 @@ class SqliteWorker:
 
     def __init__(self, connection: SqliteConnection) -> None:
         self._connection = connection
+        self._in_use = threading.Lock()
         self._thread: Any = aiosqlite.Connection(lambda: connection.raw, iter_chunk_size=1)
 
     async def start(self) -> "SqliteWorker":
@@ -118,11 +128,26 @@ class SqliteWorker:
     async def transact(self, work: Callable[[Connection], T], mode: Mode) -> T:
         try:
             # There is no public way to run a whole transaction in one hop.
-            return await self._thread._execute(self._connection.transact, work, mode)
+            return await self._thread._execute(self._transact, work, mode)
         except ValueError:
             if self._thread._running:
                 raise
             raise StorageError("the database is closed") from None
+
+    def _transact(self, work: Callable[[Connection], T], mode: Mode) -> T:
+        with self._in_use:
+            return self._connection.transact(work, mode)
+
+    def try_at_once(self, work: Callable[[Connection], object]) -> bool:
+        if not self._in_use.acquire(blocking=False):
+            return False
+        try:
+            self._connection.transact(work, "instant")
+        except StorageError:
+            return False
+        finally:
+            self._in_use.release()
+        return True
 
     async def close(self) -> None:
         await self._thread.close()

@@ -13,6 +13,8 @@ from ..version import VERSION
 from .failures import broken
 
 _CONNECT_SECONDS = 10
+_BUFFER_BYTES = 32 * 1024
+"""Twice this is what a stream may read ahead of a slow client."""
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _new_sockets: ContextVar[list[None]] = ContextVar("new_sockets")
 """Tells a new connection from a reused one far more cheaply than aiohttp's tracing does."""
@@ -71,6 +73,7 @@ class Endpoint:
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=self._headers,
             proxy=self._proxy,
+            read_bufsize=_BUFFER_BYTES,
         )
         return self._session
 
@@ -78,7 +81,9 @@ class Endpoint:
         session = self._session or self._open()
         _new_sockets.set(new_sockets := [])
         try:
-            return Answer(await session.post(self._url, data=body, allow_redirects=False))
+            return Answer(
+                await session.post(self._url, data=aiohttp.BytesPayload(body), allow_redirects=False)
+            )
         except (aiohttp.ClientError, OSError) as error:
             # A pooled connection may have been closed just as it was taken, and then nothing came back.
             silent = isinstance(error, aiohttp.ClientOSError | ConnectionError) or (

@@ -4,12 +4,14 @@ import asyncio
 import socket
 from collections.abc import Generator
 from contextlib import contextmanager
+from typing import Any
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ...core.settings import ServerSettings
 from ..app import App
+from ..link import LINK, Link
 from ..listener import BACKLOG
 
 _MOST_HEAD_BYTES = 64 * 1024
@@ -18,13 +20,20 @@ _MOST_HEAD_BYTES = 64 * 1024
 class _Protocol(HttpToolsProtocol):
     """uvicorn itself would wait for a request's headers for ever, and buffer any amount of them."""
 
-    _head_bytes = 0
+    __slots__ = ("_head_bytes",)  # One more entry would triple the size of each connection's `__dict__`.
 
     def connection_made(self, transport: asyncio.Transport) -> None:
         super().connection_made(transport)
+        self._head_bytes = 0
+        link: Any = Link(transport)
+        self.transport, self.app_state = link, {LINK: link}
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.app_state[LINK].note_lost()
 
     def data_received(self, data: bytes) -> None:
         idle_timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None

@@ -9,6 +9,7 @@ from ...core import chat
 from ...core.chat import ChatMessage, ChatRequest, Piece, Receipt, Reply, TokenLimit
 from ...core.errors import invalid
 from ...core.json import Json, encode
+from ..sse import frames_of
 
 MOST_MESSAGES = 10_000
 MOST_IN_A_LIST = 1_000
@@ -112,7 +113,7 @@ def result_of(reply: Reply) -> Result:
     )
 
 
-_TEXT_FRAME = b'event: text_delta\ndata: {"text":%b}\n\n'
+_TEXT_HEAD, _TEXT_TAIL = b'event: text_delta\ndata: {"text":', b"}\n\n"
 _TOOL_EVENTS: dict[type, bytes] = {
     chat.ToolStart: b"event: tool_call_start\ndata: %b\n\n",
     chat.ToolDelta: b"event: tool_call_delta\ndata: %b\n\n",
@@ -121,12 +122,12 @@ _TOOL_EVENTS: dict[type, bytes] = {
 
 
 def frames(pieces: list[Piece]) -> bytes:
-    return b"".join([_TEXT_FRAME % encode(p) if type(p) is str else _other_frame(p) for p in pieces])
+    return frames_of(pieces, _TEXT_HEAD, _TEXT_TAIL, _other_frame)
 
 
 def _other_frame(piece: Piece) -> bytes:
     if isinstance(piece, chat.Refusal):
-        return _TEXT_FRAME % encode(piece.text)
+        return frames([piece.text])
     return _TOOL_EVENTS[type(piece)] % encode(piece)
 
 

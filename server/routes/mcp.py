@@ -147,4 +147,8 @@ async def _call(exchange: Exchange, name: str, arguments: object) -> Json:
     return result if price_micro is None else result | {"_meta": {"weirgate/price_micro": price_micro}}
 
 
-ROUTES = [Route("POST", "/mcp", serve, "MCP, with tools only.", errors=_RpcErrors(), body=RpcMessage, also_answers=202)]
+ROUTES = [
+    Route(
+        "POST", "/mcp", serve, "MCP, with tools only.", errors=_RpcErrors(), body=RpcMessage, also_answers=202
+    )
+]

@@ -8,6 +8,7 @@ from ...core.chat import Logprobs, Piece, Reasoning, Receipt, Refusal, Reply, To
 from ...core.errors import ErrorCode, GateError
 from ...core.json import Json, encode
 from ..exchange import Exchange
+from ..sse import frames_of
 from .route import ErrorStyle
 
 _ERROR_TYPES: dict[ErrorCode, str] = {
@@ -150,15 +151,8 @@ class Chunks:
         return b'%b"choices":[%b]}\n\n' % (self._head, encode(choice))
 
     def render(self, pieces: list[Piece]) -> bytes:
-        head, tail = self._text_head, self._TEXT_TAIL
-        parts = [self._role]
-        self._role = b""
-        for piece in pieces:
-            if type(piece) is str:
-                parts += (head, encode(piece), tail)
-            else:
-                parts.append(self._other(piece))
-        return b"".join(parts)
+        role, self._role = self._role, b""
+        return role + frames_of(pieces, self._text_head, self._TEXT_TAIL, self._other)
 
     def _other(self, piece: Piece) -> bytes:
         match piece:

@@ -47,9 +47,7 @@ def _operation(route: Route, schemas: dict[Any, Json], components: Json) -> Json
     if route.query:
         fields = components[schemas[route.query]["$ref"].rpartition("/")[2]]["properties"]
         parameters += [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
-    content: Json = as_json(route.reply) | (
-        {route.other_reply: Json()} if route.other_reply else {}
-    )
+    content: Json = as_json(route.reply) | ({route.other_reply: Json()} if route.other_reply else {})
     operation: Json = {
         "summary": route.summary,
         "parameters": parameters,

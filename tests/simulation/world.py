@@ -78,6 +78,9 @@ class Link:
         self.frozen_until = 0
         self.dead = False
 
+    def try_at_once(self, work):
+        return False
+
     async def transact(self, work, mode):
         world = self._world
         async with self._one_at_a_time:
