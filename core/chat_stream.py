@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from typing import Any
+from typing import Any, cast
 
+from msgspec.structs import fields as fields_of
 from msgspec.structs import replace
 
 from .call import Deliver
@@ -14,6 +15,7 @@ from .json import Json, convert
 from .watch import Watch
 
 Prompt = ChatRequest | str | list[ChatMessage] | list[Json]
+_FIELDS = fields_of(ChatRequest)
 
 
 def as_request(prompt: Prompt, fields: Json) -> ChatRequest:
@@ -21,8 +23,12 @@ def as_request(prompt: Prompt, fields: Json) -> ChatRequest:
     if isinstance(prompt, str):
         prompt = [ChatMessage("user", prompt)]
     if not isinstance(prompt, ChatRequest):
-        prompt = ChatRequest(convert("The list of messages", prompt, list[ChatMessage]))
+        prompt = ChatRequest(cast(list[ChatMessage], prompt))
     request = replace(prompt, **fields)
+    # A constructor checks nothing, and people pass dictionaries for messages and tools.
+    for field in _FIELDS:
+        if value := getattr(request, field.name):
+            setattr(request, field.name, convert(f"`{field.name}`", value, field.type))
     if not request.messages:
         raise invalid("A request needs at least one message.")
     if request.max_tokens is not None:

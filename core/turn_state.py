@@ -13,10 +13,18 @@ from .json import UNREADABLE, encode, fingerprint
 from .ledger import Ledger
 
 
+def _number(text: str) -> float | int:
+    """JavaScript writes 1.0 as 1."""
+    return int(number) if (number := float(text)).is_integer() and abs(number) < 2**53 else number
+
+
+_decode_arguments = msgspec.json.Decoder(float_hook=_number).decode
+
+
 def _name(call: ToolCall) -> str:
     arguments: object = call.arguments
     with suppress(*UNREADABLE):  # Clients parse the arguments and write them again in their own way.
-        arguments = msgspec.json.decode(call.arguments or "{}")
+        arguments = _decode_arguments(call.arguments.strip() or "{}")
     return "state_" + fingerprint((call.id, call.name, arguments)).hex()
 
 
@@ -27,10 +35,11 @@ def to_keep(reply: Reply) -> tuple[tuple[str, bytes], ...]:
 
 
 async def restore(request: ChatRequest, org_id: int, ledger: Ledger) -> ChatRequest:
-    names = {place: _name(m.tool_calls[0]) for place, m in enumerate(request.messages) if m.tool_calls}
-    kept = await ledger.copies(org_id, list(names.values()))
+    # A repeated call gets its state only at its last place, or a small request could grow without bound.
+    places = {_name(m.tool_calls[0]): place for place, m in enumerate(request.messages) if m.tool_calls}
+    kept = await ledger.copies(org_id, list(places))
     messages = list(request.messages)
-    for place, name in names.items():
+    for name, place in places.items():
         if name in kept:
             state = msgspec.json.decode(kept[name]) | messages[place].state
             messages[place] = replace(messages[place], state=state)

@@ -19,10 +19,10 @@ from .settings import UpstreamSettings
 _HOST = "api.anthropic.com"
 _SAMPLING = frozenset(("top_p", "top_k"))
 _TRANSLATED = ("stop", "tool_choice", "parallel_tool_calls", "response_format", "reasoning_effort")
-_UNSUPPORTED = SAFE_OPTIONS - _SAMPLING - {*_TRANSLATED, "thinking", "safety_identifier"}
+_UNSUPPORTED = frozenset(SAFE_OPTIONS) - _SAMPLING - {*_TRANSLATED, "thinking", "safety_identifier"}
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 _NOT_IN_A_CALL_ID = re.compile(r"[^A-Za-z0-9_-]")
-_BASE64_IMAGE = re.compile(r"data:(image/[\w.+-]+)(?:;[\w=-]+)*?;base64,", re.IGNORECASE)
+_BASE64_IMAGE = re.compile(r"data:(image/[\w.+-]+)(?:;[\w=-]+){0,8}?;base64,", re.IGNORECASE)
 
 
 class AnthropicUpstream(RemoteUpstream):
@@ -56,6 +56,8 @@ class AnthropicUpstream(RemoteUpstream):
         choice = _tool_choice(body.pop("tool_choice", None), body.pop("parallel_tool_calls", True))
         if request.tools:
             body |= present({"tools": [_tool(tool) for tool in request.tools], "tool_choice": choice})
+        elif choice and choice["type"] in ("any", "tool"):
+            raise not_taken("a `tool_choice` that demands a call without `tools`")
         if output_config := _output_config(request, body):
             body["output_config"] = output_config
         system, messages = self._conversation(request.messages)
@@ -75,8 +77,7 @@ class AnthropicUpstream(RemoteUpstream):
                 result = {"type": "tool_result", "tool_use_id": _call_id(message.tool_call_id or "")}
                 blocks = [present(result | {"content": blocks or None})]
             elif role == "assistant":
-                thoughts = message.state.get("thinking_blocks", [])
-                blocks = [*thoughts, *blocks, *map(_tool_use, message.tool_calls)]
+                blocks = [*_thoughts(message), *blocks, *map(_tool_use, message.tool_calls)]
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
             elif blocks:
@@ -92,7 +93,7 @@ class AnthropicUpstream(RemoteUpstream):
         parts: list[Part] = [TextPart(content)] if isinstance(content, str) else content
         # An empty text block is a 400.
         blocks = [self._block(part) for part in parts if not isinstance(part, TextPart) or part.text.strip()]
-        if message.name and message.role == "user":
+        if message.name and message.role not in ("assistant", "tool"):
             blocks.insert(0, {"type": "text", "text": f"{message.name}:"})
         return blocks
 
@@ -110,6 +111,14 @@ class AnthropicUpstream(RemoteUpstream):
 
 def _call_id(id: str) -> str:
     return _NOT_IN_A_CALL_ID.sub("_", id)
+
+
+def _thoughts(message: ChatMessage) -> list[Json]:
+    """A caller may write these, and any other block (a document to fetch, say) could beat the hold."""
+    blocks: list[Json] = message.state.get("thinking_blocks", [])
+    if any(block.get("type") not in ("thinking", "redacted_thinking") for block in blocks):
+        raise not_taken("anything but thinking in `thinking_blocks`")
+    return blocks
 
 
 def _tool_use(call: ToolCall) -> Json:
@@ -152,7 +161,11 @@ def _output_config(request: ChatRequest, body: Json) -> Json:
     schema: Any = request.json_schema
     wanted = as_object(body.pop("response_format", None))
     if wanted.get("type") == "json_schema":
-        schema = as_object(wanted.get("json_schema")).get("schema", True)
+        described = as_object(wanted.get("json_schema"))
+        if not (schema := as_object(described.get("schema"))):
+            raise not_taken("a `response_format` without a schema")
+        if purpose := described.get("description"):
+            schema = schema | {"description": f"{purpose}\n\n{schema.get('description', '')}".strip()}
     elif wanted.get("type", "text") != "text":
         raise not_taken("a `response_format` without a schema; it takes the type `json_schema`")
     if schema is not None:

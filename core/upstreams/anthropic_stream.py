@@ -29,8 +29,11 @@ class _Delta(Struct, gc=False):
     stop_reason: str | None = None
 
 
-class _Event(Struct, gc=False):
+class _Typed(Struct, gc=False):
     type: str = ""
+
+
+class _Event(_Typed, gc=False):
     index: int = 0
     delta: _Delta | None = None
     content_block: Json | None = None
@@ -51,6 +54,7 @@ class _Thought:
         return self.block | {"thinking": "".join(self.text), "signature": "".join(self.signature)}
 
 
+_decode_type = msgspec.json.Decoder(_Typed).decode
 _decode_event = msgspec.json.Decoder(_Event).decode
 
 
@@ -67,7 +71,12 @@ class AnthropicDecoder(StreamDecoder):
 
     def _decode(self, events: list[bytes], pieces: list[Piece]) -> None:
         for data in events:
-            event = _decode_event(data)
+            try:
+                event = _decode_event(data)
+            except msgspec.ValidationError:
+                if _decode_type(data).type.startswith(("message_", "content_block_", "error")):
+                    raise
+                continue  # A type that we don't know may use our fields' names in another way.
             if event.type == "content_block_delta" and (delta := event.delta):
                 if delta.text:
                     pieces.append(delta.text)

@@ -20,8 +20,12 @@ _STATUS_OF_TYPE = {
     "request_too_large": 413,
     "rate_limit_error": 429,
 }
-_OUT_OF_MONEY = re.compile(r"insufficient_quota|enforced_spend_limit_reached|credit balance is too low")
-_BAD_KEY = re.compile(r"(invalid|incorrect|valid) api.key|api.key.(not valid|invalid|expired)", re.IGNORECASE)
+_OUT_OF_MONEY_CODES = ("insufficient_quota", "enforced_spend_limit_reached")
+# Matched at the start only. A 400 may quote the request, and a caller could then get an upstream skipped.
+_OUT_OF_MONEY = re.compile(r"your credit balance is too low", re.IGNORECASE)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|please pass a valid) api.key|api.key.(not valid|invalid|expired)", re.IGNORECASE
+)
 _ADDRESS = re.compile(r"\w+://\S+|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?")
 _PLAIN_WORD = re.compile(r"[\w.]{1,60}")
 
@@ -68,10 +72,11 @@ def reported(body: Any, status: int | None = None, retry_seconds: float | None =
     if status is None:
         code = str(fields.get("code"))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUS_OF_TYPE.get(kind, 500)
-    if status == 402 or _OUT_OF_MONEY.search(encode(inner).decode()):
+    codes = (fields.get("type"), fields.get("code"), as_object(fields.get("details")).get("error_code"))
+    if status == 402 or _OUT_OF_MONEY.match(said) or any(code in _OUT_OF_MONEY_CODES for code in codes):
         error = broken("The operator's account with the model's vendor is out of credit.", "upstream_credit")
         error.retryable = False
-    elif status in (401, 403) or (status == 400 and _BAD_KEY.search(said)):
+    elif status in (401, 403) or (status == 400 and _BAD_KEY.match(said)):
         error = broken("The model's vendor refused the operator's key.", "upstream_key")
     elif status in (400, 413, 422):
         error = UpstreamError("invalid_request", "The model refused the request", reason="upstream")

@@ -4,16 +4,18 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from typing import get_args
 
 from msgspec.structs import replace
 
 from ..caller import Origin
-from ..chat import ChatRequest, Finish, Piece, Usage
+from ..chat import ChatRequest, Finish, FinishReason, Piece, Usage
 from ..errors import GateError, UpstreamError
 from .base import Upstream
 from .failures import broken
 
 UpstreamFunction = Callable[[ChatRequest], AsyncGenerator[Piece | list[Piece], None]]
+_REASONS = get_args(FinishReason)
 _YIELDS_BETWEEN_BREAKS = 128
 _log = logging.getLogger("weirgate")
 
@@ -30,10 +32,13 @@ class FunctionUpstream(Upstream):
         try:
             async with aclosing(self._function(replace(request, model=model))) as items:
                 async for item in items:
-                    batch: list[Piece] = item if isinstance(item, list) else [item]
-                    for piece in batch:
-                        if type(piece) is Finish:
-                            finish = piece
+                    batch: list[Piece] = item.copy() if isinstance(item, list) else [item]
+                    for place, piece in enumerate(batch):
+                        if isinstance(piece, str):
+                            if type(piece) is not str:  # Such as the `text` of a LangChain message.
+                                batch[place] = str.__str__(piece)
+                        elif type(piece) is Finish:
+                            finish = batch[place] = piece if piece.reason in _REASONS else Finish("other")
                         elif type(piece) is Usage:
                             usage = piece
                     yield batch

@@ -13,6 +13,11 @@ from .remote import RemoteUpstream, endpoint_url
 _SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 _INLINE_IMAGE = re.compile(r"data:image/", re.IGNORECASE)
 _WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
+_REASONING_FIELDS = {
+    "reasoning": "reasoning_content",
+    "reasoning_content": "reasoning_content",
+    "reasoning_details": "reasoning_details",
+}
 
 
 def check_image(url: str, fetches_images: bool) -> None:
@@ -26,8 +31,7 @@ def present(fields: Json) -> Json:
 
 class OpenAIUpstream(RemoteUpstream):
     def __init__(self, preset: Preset, key: str, extra_body: Json) -> None:
-        azure = ".azure.com" in (preset.url or "")
-        url = endpoint_url(preset.url, "/chat/completions", "/openai/v1" if azure else "/v1")
+        url = endpoint_url(preset.url, "/chat/completions", preset.usual_path)
         super().__init__(url, key, {"Authorization": f"Bearer {key}"} if key else {}, extra_body)
         self._preset = preset
 
@@ -93,9 +97,9 @@ class OpenAIUpstream(RemoteUpstream):
                 )
                 for call in message.tool_calls
             ]
-        for name in ("reasoning_content", "reasoning_details"):
-            if name in state and name in preset.echoes:
-                written[name] = state[name]
+        for name, kept_as in _REASONING_FIELDS.items():
+            if kept_as in state and name in preset.echoes:
+                written[name] = state[kept_as]
         if with_tools and preset.needs_reasoning_back:
             written.setdefault("reasoning_content", "")
         return written

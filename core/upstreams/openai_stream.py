@@ -110,7 +110,7 @@ class OpenAIDecoder(StreamDecoder):
                             _add_parts(content, pieces)
                     if delta.tool_calls or delta.function_call or delta.refusal:
                         self._add_calls(delta, pieces)
-                if choice.logprobs:
+                if choice.logprobs and any(choice.logprobs.values()):  # OpenAI opens with empty ones.
                     pieces.append(Logprobs(choice.logprobs))
                 if choice.finish_reason:
                     self._finish(choice.finish_reason, pieces)
@@ -120,7 +120,7 @@ class OpenAIDecoder(StreamDecoder):
     def _add_reasoning(self, delta: _Delta, event: bytes, pieces: list[Piece]) -> None:
         text = delta.reasoning_content or delta.reasoning or ""
         pieces.append(Reasoning(text))
-        if delta.reasoning_content and "reasoning_content" in self._echoes:
+        if "reasoning" in self._echoes or (delta.reasoning_content and "reasoning_content" in self._echoes):
             self._reasoning.append(text)
         if delta.reasoning_details and "reasoning_details" in self._echoes:
             self._keep(len(event))

@@ -1,72 +1,83 @@
 """The request fields, under OpenAI's names, that can beat neither the hold nor the route."""
 
 from collections.abc import Container
+from typing import Any
 
 from ..errors import UpstreamError
 from ..json import Json
 
-OPENAI_OPTIONS = frozenset(
-    [
-        "frequency_penalty",
-        "logit_bias",
-        "logprobs",
-        "metadata",
-        "parallel_tool_calls",
-        "presence_penalty",
-        "prompt_cache_key",
-        "prompt_cache_retention",
-        "reasoning_effort",
-        "response_format",
-        "safety_identifier",
-        "seed",
-        "stop",
-        "store",
-        "tool_choice",
-        "top_logprobs",
-        "top_p",
-        "verbosity",
-    ]
-)
-SELF_HOSTED_OPTIONS = frozenset(
-    [
-        "dry_allowed_length",
-        "dry_base",
-        "dry_multiplier",
-        "dry_penalty_last_n",
-        "dry_sequence_breakers",
-        "dynatemp_exponent",
-        "dynatemp_range",
-        "min_p",
-        "mirostat",
-        "mirostat_eta",
-        "mirostat_tau",
-        "repeat_last_n",
-        "repeat_penalty",
-        "repetition_penalty",
-        "tfs_z",
-        "top_a",
-        "top_k",
-        "top_n_sigma",
-        "typical_p",
-        "xtc_probability",
-        "xtc_threshold",
-    ]
-)
-SAFE_OPTIONS = OPENAI_OPTIONS | SELF_HOSTED_OPTIONS | {"thinking"}
+_OPENAI: Json = {
+    "frequency_penalty": float,
+    "logit_bias": Json | list[Any],
+    "logprobs": bool,
+    "metadata": Json,
+    "parallel_tool_calls": bool,
+    "presence_penalty": float,
+    "prompt_cache_key": str,
+    "prompt_cache_retention": str,
+    "reasoning_effort": str,
+    "response_format": Json,
+    "safety_identifier": str,
+    "seed": float,
+    "stop": str | list[str],
+    "store": bool,
+    "tool_choice": str | Json,
+    "top_logprobs": int,
+    "top_p": float,
+    "verbosity": str,
+}
+_OTHERS: Json = {
+    "dry_allowed_length": float,
+    "dry_base": float,
+    "dry_multiplier": float,
+    "dry_penalty_last_n": float,
+    "dry_sequence_breakers": list[str],
+    "dynatemp_exponent": float,
+    "dynatemp_range": float,
+    "min_p": float,
+    "mirostat": float,
+    "mirostat_eta": float,
+    "mirostat_tau": float,
+    "repeat_last_n": float,
+    "repeat_penalty": float,
+    "repetition_penalty": float,
+    "tfs_z": float,
+    "top_a": float,
+    "top_k": float,
+    "top_n_sigma": float,
+    "typical_p": float,
+    "xtc_probability": float,
+    "xtc_threshold": float,
+    "thinking": Json | bool,
+}
+SAFE_OPTIONS = _OPENAI | _OTHERS
+"""Each one's type. Some servers skip a value of another type, and others answer 500 and look broken."""
+BEYOND_OPENAI = frozenset(_OTHERS)
 
 _NEUTRAL: Json = {
+    "dry_multiplier": 0,
+    "dynatemp_range": 0,
     "frequency_penalty": 0,
     "logit_bias": {},
     "logprobs": False,
     "metadata": {},
+    "min_p": 0,
+    "mirostat": 0,
     "parallel_tool_calls": True,
     "presence_penalty": 0,
+    "repeat_penalty": 1,
+    "repetition_penalty": 1,
     "response_format": {"type": "text"},
     "stop": [],
     "store": False,
+    "tfs_z": 1,
     "tool_choice": "auto",
+    "top_a": 0,
+    "top_k": 0,
     "top_logprobs": 0,
     "top_p": 1,
+    "typical_p": 1,
+    "xtc_probability": 0,
 }
 
 

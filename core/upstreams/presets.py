@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..errors import ConfigError
-from .options import SELF_HOSTED_OPTIONS
+from .options import BEYOND_OPENAI
 from .settings import UpstreamSettings
 
 SMALL_MACHINE_CALLS = 2
@@ -16,6 +16,8 @@ SMALL_MACHINE_FIRST_TOKEN_SECONDS = 600
 
 class Preset(Struct, frozen=True, kw_only=True):
     url: str | None = None
+    usual_path: str = "/v1"
+    """For a `url` that is a bare host."""
     known_by: str | None = None
     """A pattern for HOST:PORT that picks this preset unasked."""
     api_key_env: str | None = None
@@ -27,10 +29,11 @@ class Preset(Struct, frozen=True, kw_only=True):
     developer_role: bool = False
     schema_output: bool = True
     echoes: tuple[str, ...] = ()
-    """The kinds of `State` that it takes back."""
+    """The kinds of `State` that it takes back. `reasoning` is `reasoning_content` under that name."""
     needs_reasoning_back: bool = False
     short_call_ids: bool = False
     ignores: frozenset[str] = frozenset()
+    """Options that it would skip in silence, which are refused instead."""
     renames: dict[str, str] = {}
     tools_need_reasoning_off: str | None = None
     """A pattern for the models that refuse function tools together with reasoning."""
@@ -38,6 +41,7 @@ class Preset(Struct, frozen=True, kw_only=True):
     first_token_seconds: float | None = None
 
 
+_COMMON_SAMPLING = {"top_k", "min_p", "repeat_penalty", "repetition_penalty"}
 _OPENAI = Preset(
     url="https://api.openai.com/v1",
     known_by=r"(\w+\.)?api\.openai\.com:443",
@@ -54,11 +58,13 @@ PRESETS = {
     "azure": replace(
         _OPENAI,
         url=None,
+        usual_path="/openai/v1",
         known_by=r".+\.(openai|cognitiveservices|services\.ai)\.azure\.com:443",
         api_key_env="AZURE_OPENAI_API_KEY",
     ),
     "gemini": Preset(
         url="https://generativelanguage.googleapis.com/v1beta/openai",
+        usual_path="/v1beta/openai",
         known_by=r"generativelanguage\.googleapis\.com:443",
         api_key_env="GEMINI_API_KEY",
         fetches_images=True,
@@ -72,10 +78,11 @@ PRESETS = {
         schema_output=False,
         echoes=("reasoning_content",),
         needs_reasoning_back=True,
-        ignores=SELF_HOSTED_OPTIONS,
+        ignores=(BEYOND_OPENAI - {"thinking"}) | {"seed", "frequency_penalty", "presence_penalty"},
     ),
     "groq": Preset(
         url="https://api.groq.com/openai/v1",
+        usual_path="/openai/v1",
         known_by=r"api\.groq\.com:443",
         api_key_env="GROQ_API_KEY",
         limit_field="max_completion_tokens",
@@ -92,11 +99,13 @@ PRESETS = {
     ),
     "openrouter": Preset(
         url="https://openrouter.ai/api/v1",
+        usual_path="/api/v1",
         known_by=r"(\w+\.)?openrouter\.ai:443",
         api_key_env="OPENROUTER_API_KEY",
         fetches_images=True,
         developer_role=True,
         echoes=("reasoning_details",),
+        renames={"repeat_penalty": "repetition_penalty"},
     ),
     "xai": Preset(
         url="https://api.x.ai/v1",
@@ -108,18 +117,21 @@ PRESETS = {
     "ollama": Preset(
         url="http://127.0.0.1:11434/v1",
         known_by=r".+:11434",
-        ignores=SELF_HOSTED_OPTIONS | {"tool_choice", "parallel_tool_calls", "logit_bias"},
+        echoes=("reasoning",),
+        ignores=BEYOND_OPENAI | {"tool_choice", "parallel_tool_calls", "logit_bias"},
         max_calls=SMALL_MACHINE_CALLS,
         first_token_seconds=SMALL_MACHINE_FIRST_TOKEN_SECONDS,
     ),
     "vllm": Preset(
         url="http://127.0.0.1:8000/v1",
-        echoes=("reasoning_content",),
+        echoes=("reasoning", "reasoning_content"),  # Newer versions read only the first.
+        ignores=BEYOND_OPENAI - _COMMON_SAMPLING,
         renames={"repeat_penalty": "repetition_penalty"},
     ),
     "llama.cpp": Preset(
         url="http://127.0.0.1:8080/v1",
         echoes=("reasoning_content",),
+        ignores=frozenset(("top_a", "tfs_z", "thinking")),
         renames={"repetition_penalty": "repeat_penalty"},
     ),
 }
@@ -130,7 +142,10 @@ def choose_preset(settings: UpstreamSettings) -> Preset:
     if settings.preset:
         preset = PRESETS.get(settings.preset.strip().lower())
         if not preset:
-            raise ConfigError(f"there is no preset {settings.preset!r}; there are: {', '.join(PRESETS)}")
+            raise ConfigError(
+                f"there is no preset {settings.preset!r}; there are: {', '.join(PRESETS)}. "
+                'Anthropic is `kind = "anthropic"`'
+            )
     else:
         address = urlsplit((settings.url or "").strip())
         place = f"{address.hostname}:{address.port or (443 if address.scheme == 'https' else 80)}"

@@ -94,10 +94,16 @@ class RemoteUpstream(Upstream):
     @abstractmethod
     def _decoder(self, request: ChatRequest) -> StreamDecoder: ...
 
+    def _body(self, request: ChatRequest, model: str) -> bytes:
+        try:
+            return encode(self._extra_body | self._write(request, model))
+        except RecursionError:
+            raise UpstreamError("invalid_request", "The request is nested too deeply.") from None
+
     async def stream(
         self, request: ChatRequest, model: str, origin: Origin
     ) -> AsyncGenerator[list[Piece], None]:
-        answer = await self._endpoint.post(encode(self._extra_body | self._write(request, model)))
+        answer = await self._endpoint.post(self._body(request, model))
         decoder = self._decoder(request)
         try:
             if answer.status != 200 or "json" in answer.headers.get("content-type", ""):

@@ -14,6 +14,7 @@ from ...core.names import quote
 from ...core.upstreams.options import SAFE_OPTIONS
 from .chat_format import MOST_IN_A_LIST, MOST_MESSAGES, Name
 
+_MOST_PARTS = 50_000
 _Few = Meta(max_length=MOST_IN_A_LIST)
 _ASKS_FOR_NOTHING: dict[str, tuple[object, ...]] = {
     "n": (1,),
@@ -23,6 +24,9 @@ _ASKS_FOR_NOTHING: dict[str, tuple[object, ...]] = {
 _ECHOES = ("annotations", "parsed", "provider_specific_fields")
 """What client libraries add to a reply for their own use, and then send back with it."""
 _STATE_NAMES = ("reasoning_content", "reasoning_details", "thinking_blocks")
+_ONLY_FOR_A_ROLE = dict.fromkeys(("tool_calls", "reasoning", *_STATE_NAMES), "assistant") | {
+    "tool_call_id": "tool"
+}
 
 
 class FunctionCall(Struct):
@@ -63,8 +67,9 @@ class OpenAITool(Struct, forbid_unknown_fields=True):
     function: Function
 
 
-class StreamOptions(Struct):
+class StreamOptions(Struct, forbid_unknown_fields=True):
     include_usage: bool | None = None
+    include_obfuscation: bool | None = None
 
 
 class Completion(Struct):
@@ -117,9 +122,13 @@ def to_core(raw: Json, completion: Completion, model: Model) -> ChatRequest:
             continue
         if name == "n":
             raise invalid("`n` must be 1, whatever the model's `allow_fields`: one hold covers one reply.")
-        if name not in SAFE_OPTIONS and name not in model.settings.allow_fields:
+        if name in SAFE_OPTIONS:
+            convert(f"`{name}`", value, SAFE_OPTIONS[name])
+        elif name not in model.settings.allow_fields:
             raise _not_allowed("The field", name, model)
         options[name] = value
+    if len(completion.messages) * 2 * MOST_IN_A_LIST > _MOST_PARTS:  # Fewer can't hold so many.
+        _check_parts(completion.messages)
     messages = [
         ChatMessage(message.role, message.content)
         if type(message.content) is str and len(fields) == 2
@@ -133,14 +142,26 @@ def to_core(raw: Json, completion: Completion, model: Model) -> ChatRequest:
     return ChatRequest(messages, model.name, tools, max_tokens, completion.temperature, None, options)
 
 
+def _check_parts(messages: list[OpenAIMessage]) -> None:
+    """Every other call waits while they are read."""
+    lists = (each for m in messages for each in (m.content, m.tool_calls) if isinstance(each, list))
+    if sum(map(len, lists)) > _MOST_PARTS:
+        raise invalid(f"A request may hold {_MOST_PARTS:,} content parts and tool calls in all.")
+
+
 def _message(message: OpenAIMessage, fields: Json, model: Model) -> ChatMessage:
     extra = {name: fields[name] for name in fields.keys() - _MESSAGE_FIELDS if fields[name] is not None}
     for name in extra.keys() - set(model.settings.allow_fields):
         raise _not_allowed("A message's field", name, model)
-    content = message.content or message.refusal or message.content
+    for name, role in _ONLY_FOR_A_ROLE.items():
+        if message.role != role and fields.get(name):
+            raise invalid(f"`{name}` belongs in a message with the role {role!r}, not {message.role!r}.")
+    content = message.content
     parts = [_part(part, model) for part in content] if isinstance(content, list) else content
+    if message.refusal:
+        parts = [*_listed(parts), TextPart(message.refusal)] if parts else message.refusal
     if message.cache_control and parts:
-        parts = list[Part]([TextPart(parts)]) if isinstance(parts, str) else parts
+        parts = _listed(parts)
         for text in [part for part in parts if isinstance(part, TextPart)][-1:]:
             text.cache_control = message.cache_control
     message.reasoning_content = message.reasoning_content or message.reasoning
@@ -152,6 +173,10 @@ def _message(message: OpenAIMessage, fields: Json, model: Model) -> ChatMessage:
         chat.ToolCall(call.id, call.function.name, _text(call.function.arguments)) for call in calls
     ]
     return ChatMessage(message.role, parts, core_calls, message.tool_call_id, message.name, state, extra)
+
+
+def _listed(content: str | list[Part]) -> list[Part]:
+    return [TextPart(content)] if isinstance(content, str) else content
 
 
 def _text(arguments: Any) -> str:

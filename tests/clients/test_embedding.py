@@ -59,6 +59,8 @@ async def test_a_call_without_http(gate, config):
     [
         ("fail", {}, "upstream_unavailable"),
         ("Hi", {"max_tokens": -5}, "invalid_request"),
+        ("Hi", {"temperature": "hot"}, "invalid_request"),
+        ("Hi", {"tools": [{"nam": "f"}]}, "invalid_request"),
         ("Hi", {"org": "none"}, "not_found"),
     ],
 )
@@ -67,6 +69,41 @@ async def test_a_failure_is_a_gate_error_and_free(gate, prompt, fields, code):
         await gate.chat(prompt, **{"org": "acme"} | fields)
     assert (failure.value.code, "private" in str(failure.value)) == (code, False)
     assert (await gate.accounts.org("acme")).balance_micro == 10**6
+
+
+async def test_dictionaries_a_subclass_of_str_and_a_vendors_finish_reason_are_taken(config):
+    class Text(str):
+        pass
+
+    async def name_the_tool(request):
+        yield Text(request.tools[0].name)
+        yield weirgate.Finish("eos")
+
+    async with weirgate.open(config, upstreams={"mine": name_the_tool}) as gate:
+        await gate.accounts.add_org("acme", credit_micro=10**6)
+        request = weirgate.ChatRequest(BODY["messages"], tools=[{"name": "f"}])
+        for _ in range(2):
+            reply = (await gate.chat(request, org="acme", idempotency_key="k")).reply
+            assert (reply.text, reply.finish_reason) == ("f", "other")
+
+
+async def test_two_apps_keep_apart_and_outlive_their_loops(gate, config, tmp_path):
+    key = await gate.accounts.add_key("acme")
+    host = FastAPI()
+    host.mount("/a", weirgate.create_app(config, upstreams={"mine": shout}))
+    host.mount(
+        "/b", weirgate.create_app(config | {"database": str(tmp_path / "b.db")}, upstreams={"mine": shout})
+    )
+
+    async def status(prefix):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(host), base_url="http://host") as http:
+            answer = await http.post(
+                prefix + CHAT, json=BODY, headers={"authorization": f"Bearer {key.secret}"}
+            )
+            return answer.status_code
+
+    assert [await asyncio.to_thread(asyncio.run, status(p)) for p in ("/a", "/b", "/a")] == [200, 401, 200]
+    assert rows(config) == [("finished", 70, None)] * 2
 
 
 async def test_leaving_a_loop_cancelling_and_leaving_the_gate_all_settle(config):

@@ -217,6 +217,43 @@ def test_any_other_field_is_refused_by_name(client, fields, named):
     assert client.calls() == []
 
 
+CALL = {"id": "call_0", "type": "function", "function": {"name": "weather", "arguments": '{"days":1}'}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"top_p": "high"}, "`top_p`"),
+        ({"stop": [1]}, "`stop`"),
+        ({"response_format": "json"}, "`response_format`"),
+        ({"parallel_tool_calls": "false"}, "`parallel_tool_calls`"),
+        ({"stream_options": {"continuous_usage_stats": True}}, "`continuous_usage_stats`"),
+        ({"messages": [{"role": "user", "content": "a", "tool_calls": [CALL]}]}, "`tool_calls`"),
+        ({"messages": [{"role": "user", "content": [{"type": "text", "text": ""}] * 1000}] * 51}, "50,000"),
+    ],
+    ids=range(7),
+)
+def test_a_value_that_could_not_be_passed_on_is_refused_before_any_hold(client, fields, named):
+    answer = client.post(PATH, json=client.body() | fields)
+    assert (answer.status_code, named in answer.text, client.calls()) == (400, True, [])
+
+
+def test_a_refusal_is_kept_beside_content(client, upstream):
+    script = upstream.script(frames.reply("a"))
+    client.post(
+        PATH, json={"messages": [{"role": "assistant", "content": "Hm.", "refusal": "No."}, *script.messages]}
+    )
+    assert [part["text"] for part in script.requests[0]["messages"][0]["content"]] == ["Hm.", "No."]
+
+
+def test_state_comes_back_once_even_if_the_client_rewrites_a_number(client, upstream):
+    asking = frames.delta(reasoning_content="Hm") + frames.tool_call("weather", '{"days": 1.0}')
+    script = upstream.script(asking + frames.ending())
+    for turns in ([], [{"role": "assistant", "tool_calls": [CALL]}] * 3):
+        client.post(PATH, json={"messages": [*script.messages, *turns], "tools": [WEATHER]})
+    assert [m.get("reasoning_content") for m in script.requests[1]["messages"]] == [None, None, None, "Hm"]
+
+
 def test_the_replay_of_a_stream_is_a_stream(client, upstream):
     script = upstream.script(frames.text("a") + frames.tool_call("f", "not JSON") + frames.ending())
     body = client.body(script, stream=True, stream_options={"include_usage": True})

@@ -2,6 +2,8 @@ import anthropic
 import pytest
 
 from weirgate.core.chat import ToolCall, Usage
+from weirgate.core.errors import UpstreamError
+from weirgate.core.upstreams.anthropic_schema import narrow
 from weirgate.core.upstreams.anthropic_stream import AnthropicDecoder
 
 from support.decoding import decode_every_way
@@ -72,7 +74,7 @@ def test_the_official_client_reads_the_script_as_we_do(upstream):
     ],
 )
 def test_stop_reasons(theirs, ours):
-    unknown = named("future_event") + block(
+    unknown = named("future_event", index=None, delta="x") + block(
         1, {"type": "text", "text": ""}, {"type": "citations_delta", "citation": {}}
     )
     assert read(message_start() + unknown + message_end(theirs))[0].finish_reason == ours
@@ -206,12 +208,69 @@ def test_a_request_is_translated(client, upstream):
         ({"seed": 1}, "seed"),
         ({"logprobs": True}, "logprobs"),
         ({"model": "newer", "temperature": 1}, "temperature"),
+        ({"tool_choice": "required"}, "tool_choice"),
+        ({"response_format": {"type": "json_schema"}}, "response_format"),
     ],
 )
 def test_what_it_cannot_take_is_refused_by_name(client, upstream, fields, named_field):
     script = upstream.script(HELLO)
     answer = complete(client, script, **fields)
     assert (answer.status_code, f"`{named_field}`" in answer.text, script.requests) == (400, True, [])
+
+
+def test_thinking_blocks_carry_no_other_block(client, upstream):
+    script = upstream.script(HELLO)
+    document = {"type": "document", "source": {"type": "url", "url": upstream.url}}
+    turn = {"role": "assistant", "content": "a", "thinking_blocks": [document]}
+    answer = complete(client, script, messages=[turn, *script.messages])
+    assert (answer.status_code, "`thinking_blocks`" in answer.text, script.requests) == (400, True, [])
+
+
+def test_a_long_image_header_is_not_searched_to_its_end(client, upstream):
+    script = upstream.script(HELLO)
+    image = {"type": "image_url", "image_url": "data:image/png" + ";a" * 100 + ";base64,AAAA"}
+    complete(client, script, messages=[{"role": "user", "content": [image]}, *script.messages])
+    assert script.requests[0]["messages"][0]["content"][0]["source"]["type"] == "url"
+
+
+def test_the_newer_version_takes_a_bearer_key(client, upstream):
+    complete(client, script := upstream.script(HELLO), model="newer")
+    headers = script.headers[0]
+    assert (headers["authorization"], headers["anthropic-version"]) == ("Bearer sk-ant", "2026-10-21")
+
+
+def test_a_clients_beta_header_is_not_passed_on(client, upstream):
+    client.chat(script := upstream.script(HELLO), {"anthropic-beta": "compact"})
+    assert "anthropic-beta" not in script.headers[0]
+
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "narrowed"),
+    [
+        ({"type": ["object", "null"]}, {"type": ["object", "null"], "additionalProperties": False}),
+        ({"oneOf": [TEXT], "type": "string"}, {"anyOf": [TEXT], "description": '{"type":"string"}'}),
+        (
+            {"properties": {"a": TEXT}, "anyOf": [{"required": ["a"]}]},
+            {
+                "properties": {"a": TEXT},
+                "additionalProperties": False,
+                "description": '{"anyOf":[{"required":["a"]}]}',
+            },
+        ),
+        ({"type": "array", "enum": [[1]]}, {"type": "array", "description": '{"enum":[[1]]}'}),
+        ({"enum": ["a", None], "minItems": 1}, {"enum": ["a", None], "minItems": 1}),
+    ],
+)
+def test_a_schema_is_narrowed_to_the_subset(schema, narrowed):
+    assert narrow(schema) == narrowed
+
+
+def test_a_map_is_refused_since_closing_it_would_leave_it_empty():
+    with pytest.raises(UpstreamError, match="free keys"):
+        narrow({"type": "object", "additionalProperties": TEXT})
 
 
 def test_a_spend_limit_is_not_to_be_retried(client, upstream):

@@ -218,6 +218,11 @@ def test_reasoning(data):
     assert (got.reasoning, got.text) == ("Hm", "a")
 
 
+def test_empty_log_probabilities_are_no_piece():
+    opening = {"delta": {"role": "assistant"}, "logprobs": {"content": [], "refusal": None}}
+    assert OpenAIDecoder().feed(event({"choices": [opening]})) == []
+
+
 def test_a_refusal_replaces_content():
     assert read(delta(refusal="No.") + finish())[0].refusal == "No."
 

@@ -5,7 +5,7 @@ from email.utils import formatdate
 import pytest
 from msgspec.structs import replace
 
-from weirgate import ChatMessage, ChatRequest, ConfigError, Finish, ImagePart, Tool, ToolCall
+from weirgate import ChatMessage, ChatRequest, ConfigError, Finish, ImagePart, State, Tool, ToolCall
 from weirgate.core.errors import UpstreamError
 from weirgate.core.upstreams.openai import OpenAIUpstream
 from weirgate.core.upstreams.presets import PRESETS, choose_preset
@@ -99,11 +99,52 @@ async def test_vendors_quirks_in_requests(call, upstream):
     assert (openai["reasoning_effort"], openai["messages"][0]["role"]) == ("none", "developer")
 
 
-async def test_what_ollama_would_ignore_is_refused(call, upstream):
-    await call(script := upstream.script(OK), "ollama", options={"tool_choice": "auto"})
-    with pytest.raises(UpstreamError, match="`tool_choice`"):
-        await call(script, "ollama", options={"tool_choice": "required"})
+@pytest.mark.parametrize(
+    ("preset", "name", "neutral", "meant"),
+    [
+        ("ollama", "tool_choice", "auto", "required"),
+        ("ollama", "min_p", 0, 0.1),
+        ("deepseek", "presence_penalty", 0, 1),
+        ("vllm", "mirostat", 0, 2),
+        ("llama.cpp", "tfs_z", 1, 0.9),
+    ],
+)
+async def test_what_a_vendor_would_ignore_is_refused(call, upstream, preset, name, neutral, meant):
+    await call(script := upstream.script(OK), preset, options={name: neutral})
+    with pytest.raises(UpstreamError, match=f"`{name}`"):
+        await call(script, preset, options={name: meant})
     assert len(script.requests) == 1
+
+
+@pytest.mark.parametrize("preset", ["ollama", "vllm"])
+async def test_reasoning_goes_back_under_the_name_that_the_server_reads(call, upstream, preset):
+    script = upstream.script(frames.delta(reasoning="Hm") + frames.tool_call("f", "{}") + frames.ending())
+    [state] = [piece for piece in await call(script, preset, tools=[Tool("f")]) if isinstance(piece, State)]
+    await call(script, preset, messages=[ChatMessage("assistant", "", state=state.values)])
+    assert script.requests[1]["messages"][0]["reasoning"] == "Hm"
+
+
+@pytest.mark.parametrize(
+    ("preset", "path"),
+    [
+        ("azure", "/openai/v1"),
+        ("groq", "/openai/v1"),
+        ("openrouter", "/api/v1"),
+        ("gemini", "/v1beta/openai"),
+    ],
+)
+async def test_a_bare_host_gets_its_vendors_path(call, upstream, preset, path):
+    await call(script := upstream.script(OK), preset, url=f"http://127.0.0.1:{upstream.port}")
+    assert script.paths == [f"{path}/chat/completions"]
+
+
+async def test_a_request_too_deep_to_write_is_the_callers_fault(call, upstream):
+    schema = {}
+    for _ in range(100_000):
+        schema = {"items": schema}
+    with pytest.raises(UpstreamError, match="too deeply") as failure:
+        await call(upstream.script(OK), tools=[Tool("f", schema)])
+    assert failure.value.status == 400
 
 
 @pytest.mark.parametrize(
@@ -138,10 +179,19 @@ async def test_only_a_hosted_vendor_gets_an_images_address(call, upstream, prese
         (Status(502, b"<html>\xff</html>", {"content-type": "text/html"}), "upstream_unavailable", "502"),
         (Status(429, {"error": {"type": "insufficient_quota"}}), "upstream_unavailable", "out of credit"),
         (Status(200, {"error": {"code": 429, "message": "x"}}), "rate_limited", "limiting"),
+        (Status(402), "upstream_unavailable", "out of credit"),
+        (
+            Status(400, {"message": "Your credit balance is too low."}),
+            "upstream_unavailable",
+            "out of credit",
+        ),
+        (Status(400, {"error": "Incorrect API key provided"}), "upstream_unavailable", "operator's key"),
+        (Status(400, {"error": "Bad value: 'insufficient_quota'"}), "invalid_request", "Bad value"),
+        (Status(400, {"error": "Bad value: 'invalid api key'"}), "invalid_request", "Bad value"),
         (Status(200, {"choices": []}), "upstream_unavailable", "could not be read"),
         (Status(307, headers={"location": "/elsewhere"}), "upstream_unavailable", "307"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 async def test_error_bodies(call, upstream, step, code, words):
     with pytest.raises(UpstreamError, match=words) as failure:
