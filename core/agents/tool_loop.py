@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from ..chat import ChatMessage, ChatRequest, Reasoning, Refusal, Reply
 from ..errors import GateError
+from ..upstreams.settings import UpstreamSettings
 from .context import RunContext
 from .definitions import Definition
 from .events import RunEvent, RunEventType
-from .host import Host
 from .outbox import edit_event
 from .reflection import reflect
 from .senders import emit, stream_token
@@ -23,7 +23,12 @@ async def take_turn(context: RunContext, definition: Definition, message: str) -
     runtime = host.settings.agent_runtime
     instructions = definition.instructions or definition.system_prompt
     history_bytes, result_bytes = runtime.history_bytes, runtime.tool_result_bytes
-    if tokens := _context_tokens(host, definition):
+    model = host.settings.models.get(definition.model or host.meter.catalog.default_model or "")
+    names = {entry.partition("/")[0] for entry in model.route} if model else set[str]()
+    upstreams = [upstream for name, upstream in host.settings.upstreams.items() if name in names]
+    # `echo` is no model: it would only repeat the request for a judgement, and charge for that.
+    can_judge = {upstream.kind for upstream in upstreams} != {"echo"}
+    if tokens := (model and model.context_tokens) or _local_context_tokens(upstreams):
         room_bytes = int(tokens * _HISTORY_BYTES_PER_CONTEXT_TOKEN) - len((instructions + message).encode())
         history_bytes = max(0, min(history_bytes, room_bytes))
         result_bytes = min(result_bytes, tokens * _RESULT_BYTES_PER_CONTEXT_TOKEN)
@@ -38,7 +43,7 @@ async def take_turn(context: RunContext, definition: Definition, message: str) -
         request = ChatRequest(messages, definition.model, temperature=definition.temperature)
         reply = await _stream_reply(context, replace(request, tools=offers))
         if not reply.tool_calls:
-            if definition.reflection and reply.text and not context.serves_as_model:
+            if definition.reflection and can_judge and reply.text and not context.serves_as_model:
                 await reflect(context, request, reply.text)
             return
         if reply.text:  # It was narration, and not yet the answer.
@@ -52,14 +57,9 @@ async def take_turn(context: RunContext, definition: Definition, message: str) -
     )
 
 
-def _context_tokens(host: Host, definition: Definition) -> int | None:
+def _local_context_tokens(upstreams: list[UpstreamSettings]) -> int | None:
     """A local upstream's context is known even where the model's table does not give it."""
-    settings = host.settings
-    model = settings.models.get(definition.model or host.meter.catalog.default_model or "")
-    if not model or model.context_tokens:
-        return model and model.context_tokens
-    upstreams = [settings.upstreams.get(entry.partition("/")[0]) for entry in model.route]
-    return min((each.context_tokens for each in upstreams if each and each.kind == "local"), default=None)
+    return min((each.context_tokens for each in upstreams if each.kind == "local"), default=None)
 
 
 async def _stream_reply(context: RunContext, request: ChatRequest) -> Reply:

@@ -64,6 +64,8 @@ class ToolUse:
             bound = tool.bind(arguments)
         except msgspec.ValidationError as error:
             return None, f"The arguments are wrong: {error}", None
+        except Exception as error:  # A validator is the app's own code too.
+            return _failure(name, error)
         limit = asyncio.timeout(self._seconds)
         try:
             async with limit:
@@ -71,8 +73,12 @@ class ToolUse:
         except (Exception, SystemExit) as error:
             if limit.expired():
                 return None, f"The tool did not answer within {self._seconds:g} s.", None
-            _log.warning("The tool %s failed", name, exc_info=error)
-            return None, f"The tool failed ({type(error).__name__}).", f"{type(error).__name__}: {error}"
+            return _failure(name, error)
+
+
+def _failure(name: str, error: BaseException) -> tuple[None, str, str]:
+    _log.warning("The tool %s failed", name, exc_info=error)
+    return None, f"The tool failed ({type(error).__name__}).", f"{type(error).__name__}: {error}"
 
 
 def _read_arguments(call: ToolCall) -> Json | None:

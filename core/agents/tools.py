@@ -3,19 +3,16 @@
 import importlib
 import inspect
 import re
-import typing
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.metadata import entry_points
 from typing import Any, TypeVar, overload
 
-import msgspec
-
 from ..chat import Tool
 from ..errors import invalid
-from ..json import Json
 from ..names import quote
 from .search import make_internet_search
+from .tool_arguments import describe_arguments
 
 F = TypeVar("F", bound=Callable[..., Any])
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -28,35 +25,12 @@ class FunctionTool:
             raise ValueError(f"a tool's name is 1 to 64 letters, digits, `_` or `-`, and {name!r} is not")
         self.function = function
         try:
-            self._arguments = _arguments_type(function)
-            schema = msgspec.json.schema(self._arguments)
+            parameters, self.bind = describe_arguments(function)
         except (TypeError, NameError) as error:
             raise TypeError(
                 f"the type hints of the tool {name!r} can't be written as JSON: {error}"
             ) from None
-        definitions: Json = schema["$defs"]
-        parameters: Json = definitions.pop(self._arguments.__name__)
-        del parameters["title"]
-        parameters |= {"$defs": definitions} if definitions else {}
         self.offer = Tool(name, parameters, description or inspect.getdoc(function))
-
-    def bind(self, arguments: Json) -> Json:
-        """The arguments in the function's own types. Raises `msgspec.ValidationError`."""
-        typed = msgspec.structs.asdict(msgspec.convert(arguments, self._arguments, strict=False))
-        return {name: typed[name] for name in arguments}
-
-
-def _arguments_type(function: Callable[..., Any]) -> type[msgspec.Struct]:
-    inner = inspect.unwrap(getattr(function, "func", function))  # A `partial` has no hints of its own.
-    hinted = inner if inspect.isroutine(inner) else type(inner).__call__
-    hints = typing.get_type_hints(hinted, include_extras=True)
-    fields: list[Any] = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        optional = () if parameter.default is parameter.empty else (msgspec.UNSET,)
-        fields.append((name, hints.get(name, Any), *optional))
-    return msgspec.defstruct("ToolArguments", fields, kw_only=True, forbid_unknown_fields=True)
 
 
 _registered: dict[str, FunctionTool] = {}

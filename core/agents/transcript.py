@@ -128,7 +128,8 @@ class Transcript:
         members = [
             {"name": name, "content": answer.text} for name, answer in self._speakers.items() if answer.text
         ]
-        if not (text or self._gallery.elements or self._tool_frames or self._other_frames or members):
+        shown = text or self._gallery.elements or self._tool_frames or self._other_frames or members
+        if not (shown or price_micro):
             return None
         return history_message(
             "assistant",

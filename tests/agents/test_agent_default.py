@@ -1,12 +1,13 @@
 """The default provider's agents: tools, reflection, history and definitions."""
 
 import json
+from contextlib import closing
 
 import pytest
 from agent_helpers import APPS, CALL_MICRO, answer_text, assert_error, calling, of_type, saved, types, verdict
 
 from support import frames
-from support.gateway import PRICES
+from support.gateway import PRICES, Gateway
 from support.model import model_path
 from support.needs import ROOT
 from support.upstream import Status
@@ -24,6 +25,7 @@ def gateway(serve_module, search_url):
         agents={
             "first": {"system_prompt": "Be first."},
             "worker": {"tools": TOOLS, "reflection": False},
+            "surveyor": {"tools": ["survey"], "reflection": False},
             "small": {"model": "small", "tools": [], "reflection": False},
         },
         agent_runtime={"max_steps": 3, "tool_seconds": 0.5, "tool_result_bytes": 1000, "history_bytes": 1000},
@@ -126,6 +128,30 @@ def test_tools_are_described_by_their_hints_and_run_side_by_side(client, upstrea
     assert add["parameters"]["properties"] == {"a": {"type": "integer"}, "b": {"type": "integer"}}
 
 
+def test_a_tool_may_be_hinted_with_pydantic(client, upstream):
+    plan = {"sites": [{"name": "upper"}]}
+    given = [{"plan": plan}, {"plan": plan, "hours": "2"}, {"plan": plan, "hours": 0}]
+    given += [{"plan": {"sites": [{}]}}, {"plan": {"sites": [{"name": "lower"}]}}]
+    script = upstream.turns(calling(*(("survey", each) for each in given)), frames.reply("Done"))
+    assert answer_text(client, client.run(script, agent="surveyor")) == "Done"
+    usual, converted, too_low, missing, raised = told(script)
+    assert (usual, converted) == ("Upper weir 24", "Upper weir 2")
+    assert "at `hours`" in too_low and "at `plan.sites.0.name`" in missing and "KeyError" in raised
+    schema = script.requests[0]["tools"][0]["function"]["parameters"]
+    assert (schema["required"], schema["$defs"].keys()) == (["plan"], {"Site", "Survey"})
+    assert schema["properties"]["hours"]["description"] == "How far back"
+
+
+def test_a_first_run_on_echo_is_one_call_with_no_review(tmp_path):
+    with closing(Gateway(tmp_path)) as server:
+        run = (client := server.new_org()).run("Hello there")
+        assert "reasoning_started" not in types(run)
+        assert answer_text(client, run) == "Hello there"
+        assert [call["price_micro"] for call in client.calls() if call["price_micro"]] == [
+            run[-1]["price_micro"]
+        ]
+
+
 def test_d14_a_tools_failure_goes_back_to_the_model_as_what_it_was(client, upstream):
     failures = {
         "KeyError": ("break", {}),
@@ -175,7 +201,9 @@ def test_d14_history_is_the_sessions_own_and_is_trimmed_to_a_budget(client, upst
 
 def test_d14_an_empty_answer_is_not_asked_for_again(client, upstream):
     script = upstream.script(frames.reply())
-    assert (client.run(script)[-2]["content"], len(script.requests)) == ("", 1)
+    run = client.run(script)
+    assert (run[-2]["content"], len(script.requests)) == ("", 1)
+    assert saved(client, run)[-1]["price_micro"] == run[-1]["price_micro"] == CALL_MICRO
 
 
 @pytest.mark.parametrize("agent", ["parrot", "praison"])

@@ -3,6 +3,8 @@
 import threading
 import time
 
+from pydantic import BaseModel, Field, field_validator
+
 import weirgate
 
 _both_here = threading.Barrier(2)
@@ -39,6 +41,24 @@ def repeat(text: str, times: int):
 @weirgate.register_tool
 async def confirm():
     return await weirgate.ask("Sure?")
+
+
+class Site(BaseModel):
+    name: str
+
+    @field_validator("name")
+    @classmethod
+    def look_up(cls, name):
+        return {"upper": "Upper weir"}[name]
+
+
+class Survey(BaseModel):
+    sites: list[Site]
+
+
+@weirgate.register_tool
+def survey(plan: Survey | None, hours: int = Field(24, ge=1, description="How far back")):
+    return f"{plan.sites[0].name} {hours}"
 
 
 class Parrot:
