@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Protocol
 
 from .caller import Origin
@@ -109,9 +109,10 @@ class Meter:
                 retry_after_seconds=1,
             )
 
-    def stop_all(self, cause: Callable[[], GateError]) -> None:
+    def stop_all(self, cause: Callable[[], GateError], spared_ids: Container[str] = ()) -> None:
         for job in self.open_jobs:
-            job.watch.stop(cause())
+            if job.origin.request_id not in spared_ids:
+                job.watch.stop(cause())
 
     async def wait_for(self, jobs: Iterable[Job]) -> None:
         while not self.open_jobs.keys().isdisjoint(jobs):

@@ -69,7 +69,7 @@ class Gate:
         self.agent_store = StoredAgents(database)
         self.agents = Host(self.meter, self.agent_store, settings)
         self._lease = Lease(
-            self.ledger, settings.server.lease_seconds, lambda: self.meter.stop_all(lease_lost)
+            self.ledger, settings.server.lease_seconds, partial(self.meter.stop_all, lease_lost)
         )
         self._functions = functions
         self._upstreams: dict[str, Upstream] = {}

@@ -11,7 +11,8 @@ from ..core.errors import GateError
 
 T = TypeVar("T")
 Mode = Literal["synced", "unsynced", "instant", "snapshot", "read"]
-"""An unsynced commit survives the death of the process, but perhaps not a power cut.
+"""An unsynced commit survives the death of the process, but perhaps not a power cut or
+PostgreSQL's crash.
 
 An instant one is unsynced too, and neither waits for a lock nor checkpoints.
 """

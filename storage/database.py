@@ -54,12 +54,15 @@ async def _start_worker(location: str, create: bool, patient: bool) -> Worker:
 class Database:
     """Each piece of work is one whole transaction, run in one hop to its connection's thread."""
 
-    def __init__(self, writer: Worker, reader: Worker, reporter: Worker) -> None:
+    def __init__(self, writer: Worker, reader: Worker, reporter: Worker, is_remote: bool = False) -> None:
         self._writer, self._reader, self._reporter = writer, reader, reporter
+        self.is_remote = is_remote
+        """It can crash, and lose what was not synced, while this process lives on."""
 
     @classmethod
     async def open(cls, location: str, *, create: bool = True) -> "Database":
-        return cls(*[await _start_worker(location, create, patient) for patient in (False, False, True)])
+        workers = [await _start_worker(location, create, patient) for patient in (False, False, True)]
+        return cls(*workers, is_remote=is_postgres(location))
 
     def write(self, work: Callable[[Connection], T], *, synced: bool = True) -> Awaitable[T]:
         return self._writer.transact(work, "synced" if synced else "unsynced")

@@ -26,7 +26,10 @@ _BEAT = """
 
 
 class Lease:
-    def __init__(self, ledger: StoredLedger, lease_seconds: float, on_lapse: Callable[[], None]) -> None:
+    def __init__(
+        self, ledger: StoredLedger, lease_seconds: float, on_lapse: Callable[[set[str]], None]
+    ) -> None:
+        """`on_lapse` gets the ids of the calls that do have a hold, having been admitted since the lapse."""
         self._ledger = ledger
         self._lease_seconds = lease_seconds
         self._on_lapse = on_lapse
@@ -46,14 +49,14 @@ class Lease:
             and not await ledger.database.read(lambda db: db.row("SELECT 1 FROM holds LIMIT 1"))
         ):
             return
-        lapsed, owners = await ledger.database.write(self._beat, synced=False)
+        still_held, owners = await ledger.database.write(self._beat, synced=False)
         now = self._now()
         if self._beat_at is None or now - self._beat_at > self._lease_seconds / 2:
             self._still_since.clear()
         self._beat_at = now
-        if lapsed:
+        if still_held is not None:
             _log.error("This process stalled past its lease, and its open calls were released")
-            self._on_lapse()
+            self._on_lapse(still_held)
         self._still_since = {
             seen: self._still_since.get(seen, now) for seen in owners if seen[0] != ledger.owner
         }
@@ -62,12 +65,15 @@ class Lease:
                 released = await ledger.database.write(lambda db, o=owner, b=beat: self._release(db, o, b))
                 _log.warning("Released %d open calls of the dead process %s", released, owner)
 
-    def _beat(self, db: Connection) -> tuple[bool, list[tuple[str, int | None]]]:
+    def _beat(self, db: Connection) -> tuple[set[str] | None, list[tuple[str, int | None]]]:
+        """This process's holds, only if its lease has lapsed; and the beat of each owner of a hold."""
         owner = self._ledger.owner
         (lapsed,) = db.row(_BEAT, owner, int(self._ledger.clock() * 1000))
+        still_held = None
         if lapsed:
             db.rows("UPDATE processes SET lapsed = 0 WHERE id = ?", owner)
-        return bool(lapsed), [(name, beat) for name, beat in db.rows(_OWNERS)]
+            still_held = {id for (id,) in db.rows("SELECT id FROM holds WHERE owner = ?", owner)}
+        return still_held, [(name, beat) for name, beat in db.rows(_OWNERS)]
 
     def _release(self, db: Connection, owner: str, beat: int | None) -> int:
         row = db.row(f"SELECT beat FROM processes WHERE id = ?{db.for_update}", owner)

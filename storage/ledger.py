@@ -153,9 +153,9 @@ class StoredLedger:
         )
         self.batches += 1
         try:
-            # Holds alone need no sync: whatever loses them kills their calls too.
+            # On SQLite, holds alone need no sync: whatever loses them kills their calls too.
             if not (batch.is_light and self.database.try_write_at_once(batch.apply)):
-                await self.database.write(batch.apply, synced=bool(settlements))
+                await self.database.write(batch.apply, synced=bool(settlements) or self.database.is_remote)
         except StorageError:
             for admitted in batch.admitted:
                 if isinstance(admitted, Hold):  # The commit may have happened, with only its answer lost.

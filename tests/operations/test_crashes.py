@@ -152,6 +152,18 @@ def test_a_process_that_was_frozen_past_its_lease_charges_nothing(serve, upstrea
     assert frozen.faults() == []
 
 
+def test_news_of_a_lapsed_lease_spares_the_calls_admitted_since(serve, upstream):
+    gateway = serve(server=SHORT_LEASE)
+    client, go_on = gateway.new_org(), threading.Event()
+    with wire.start(client, client.body(upstream.script(frames.text("a"), go_on, frames.ending()))) as call:
+        call.read_until(b"text_delta")
+        gateway.sql("UPDATE processes SET lapsed = 1")
+        eventually(lambda: "past its lease" in gateway.log)
+        go_on.set()
+        name, data = parse_events(call.read_until().text)[-1]
+    assert (name, data["price_micro"]) == ("done", 70)
+
+
 @contextmanager
 def disk_full(*gateways):
     for gateway in gateways:
@@ -185,7 +197,6 @@ def test_while_the_ledger_cannot_be_written_nothing_is_admitted_acknowledged_or_
         ).read_until(b"text_delta")
         for gateway, event in zip(gateways, (during, after), strict=True)
     )
-    client.chat()  # Its charge syncs the two holds as well.
     outage = (
         locked(database)
         if fault == "locked"
@@ -205,7 +216,7 @@ def test_while_the_ledger_cannot_be_written_nothing_is_admitted_acknowledged_or_
     time.sleep(SHORT_LEASE["lease_seconds"] / 2)
     after.set()
     assert parse_events(lasting.read_until().text)[-1][0] == "done"
-    assert client.balance()["balance_micro"] == 1_000_000 - 4 * 70
+    assert client.balance()["balance_micro"] == 1_000_000 - 3 * 70
     assert gateways[0].faults() == []
     ending.close()
     lasting.close()

@@ -121,7 +121,7 @@ class Process:
         self.tasks = [asyncio.create_task(self._renew())]
 
     async def _renew(self):
-        lease = Lease(self.ledger, LEASE_SECONDS, lambda: self.meter.stop_all(lease_lost))
+        lease = Lease(self.ledger, LEASE_SECONDS, lambda held: self.meter.stop_all(lease_lost, held))
         while True:
             with suppress(StorageError):
                 await lease.renew()
