@@ -15,7 +15,7 @@ from ..core.ledger import Idempotency
 from ..core.memory import Share
 from ..core.names import check_name
 from ..core.watch import Overdue, Watch
-from .asgi import Headers, Message, Receive, Scope, Send
+from .asgi import BODY_HEADERS, Headers, Message, Receive, Scope, Send
 from .link import LINK, Link
 
 if TYPE_CHECKING:
@@ -68,13 +68,12 @@ class Exchange:
         self.stream: EventStream[Any] | None = None
         self.gone = False
         self._receive = receive
-        self._unread = scope["method"] != "GET" or b"content-length" in self.headers
+        is_http2 = scope["http_version"] == "2"  # There, no header needs to announce a body.
+        self._unread = scope["method"] != "GET" or is_http2 or not BODY_HEADERS.isdisjoint(self.headers)
         self._ending = False
         self._share: Share | None = None
         # An HTTP/2 connection carries other requests too, and they can end one by one.
-        self.link: Link | None = (
-            scope.get("state", _NO_STATE).get(LINK) if scope["http_version"] != "2" else None
-        )
+        self.link: Link | None = None if is_http2 else scope.get("state", _NO_STATE).get(LINK)
         self._listener: asyncio.Task[None] | None = None
 
     def header(self, name: bytes) -> str | None:

@@ -7,12 +7,14 @@ bound. Its own `serve` gives no access to the transport, and waits for ever at s
 import asyncio
 import logging
 import socket
+from collections.abc import Collection
 from typing import Any
 
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.asyncio.tcp_server import TCPServer
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
+from hypercorn.protocol.h2 import H2Protocol
 
 from ...core.settings import ServerSettings
 from ..app import App
@@ -43,6 +45,10 @@ class _IdleTimer:
             self._timer.cancel()
             self._timer = None
 
+    async def start(self) -> None:
+        if not self._timer:
+            await self.restart()
+
 
 class _Protocol(asyncio.StreamReaderProtocol):
     link: Link
@@ -60,6 +66,16 @@ class _Protocol(asyncio.StreamReaderProtocol):
         super().connection_lost(exc)
 
 
+async def _time_idle_http2(connections: Collection[Any], seconds: float) -> None:
+    """Hypercorn leaves the timer off before a connection's first HTTP/2 request, and after a reset."""
+    while True:
+        await asyncio.sleep(seconds)
+        for connection in connections:
+            speaking = connection.protocol.protocol if hasattr(connection, "protocol") else None
+            if isinstance(speaking, H2Protocol) and speaking.idle:
+                await connection.idle_task.start()
+
+
 async def serve(app: App, listener: socket.socket, settings: ServerSettings, stop: asyncio.Event) -> None:
     config = Config()
     # Reaching it would silence the open streams of an HTTP/2 connection.
@@ -68,20 +84,22 @@ async def serve(app: App, listener: socket.socket, settings: ServerSettings, sto
     config.errorlog = logging.getLogger("hypercorn")
     loop = asyncio.get_running_loop()
     shared: Any = (ASGIWrapper(app), loop, config, WorkerContext(None))  # pyright: ignore[reportArgumentType]
-    connections: dict[Link, asyncio.Task[None]] = {}
+    connections: dict[Any, asyncio.Task[None]] = {}
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         link: Any = writer.transport
         connection: Any = TCPServer(*shared, {LINK: link}, reader, writer)  # pyright: ignore[reportCallIssue]
         connection.idle_task = _IdleTimer(link, settings.idle_seconds)
-        connections[link] = loop.create_task(connection.run())
-        connections[link].add_done_callback(lambda _: connections.pop(link))
+        connections[connection] = loop.create_task(connection.run())
+        connections[connection].add_done_callback(lambda _: connections.pop(connection))
 
     server = await loop.create_server(
         lambda: _Protocol(asyncio.StreamReader(), accept), sock=listener, backlog=BACKLOG
     )
+    timing = loop.create_task(_time_idle_http2(connections, settings.idle_seconds))
     await stop.wait()
+    timing.cancel()
     server.close()
-    for link in connections:
-        link.close()
+    for connection in connections:
+        connection.writer.close()
     await asyncio.gather(*connections.values(), return_exceptions=True)
