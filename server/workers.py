@@ -47,6 +47,12 @@ def _work(
         report.send(str(error))
 
 
+def _signal(worker: BaseProcess, number: int) -> None:
+    if worker.pid and worker.is_alive():
+        with suppress(ProcessLookupError):
+            os.kill(worker.pid, number)
+
+
 class Supervisor:
     def __init__(
         self, settings: Settings, load: Callable[[], Settings], app_file: Path | None, listener: socket.socket
@@ -58,7 +64,10 @@ class Supervisor:
         self._app_file = app_file
         self._listener = listener
         self._workers: dict[BaseProcess, Any] = {}
-        self._stops = 0
+        self._stops = self._reloads = 0
+        self._reloads_in_settings = 0
+        self._starting: dict[BaseProcess, int] = {}
+        """Workers that can't take a reload yet, and how many reloads their settings have seen."""
 
     def run(self, on_ready: Callable[[], None]) -> None:
         set_up_logging()
@@ -88,18 +97,22 @@ class Supervisor:
         worker.start()
         signal.signal(signal.SIGHUP, handler)
         writer.close()
-        self._workers[worker] = reader
+        self._workers[worker], self._starting[worker] = reader, self._reloads_in_settings
         return worker
 
     def _hear(self, worker: BaseProcess) -> str | None:
         """Keeps the settings that a worker accepted, for its replacement to start with. Gives a failure."""
+        started_with = self._starting.pop(worker, None)
         try:
             heard: Settings | str = self._workers[worker].recv()
         except EOFError:
             return "it died"
         if isinstance(heard, str):
             return heard
-        self._settings = heard
+        if started_with is None:
+            self._settings, self._reloads_in_settings = heard, self._reloads
+        elif started_with != self._reloads:
+            _signal(worker, signal.SIGHUP)
         return None
 
     def _keep_workers_alive(self) -> None:
@@ -116,13 +129,12 @@ class Supervisor:
 
     def _signal_workers(self, number: int) -> None:
         for worker in list(self._workers):
-            if worker.pid and worker.is_alive():
-                with suppress(ProcessLookupError):
-                    os.kill(worker.pid, number)
+            _signal(worker, number)
 
     def _stop(self, *_: object) -> None:
         self._stops += 1
         self._signal_workers(signal.SIGTERM if self._stops == 1 else signal.SIGUSR1)
 
     def _reload(self, *_: object) -> None:
+        self._reloads += 1
         self._signal_workers(signal.SIGHUP)

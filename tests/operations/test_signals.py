@@ -101,6 +101,19 @@ def test_workers_add_up_their_metrics_and_a_dead_one_is_replaced_with_the_reload
     )
 
 
+def test_a_worker_that_was_being_replaced_during_a_reload_catches_up(serve, upstream):
+    gateway = serve(server={"workers": 2})
+    gateway.process.send_signal(signal.SIGHUP)
+    eventually(lambda: gateway.log.count("reloaded") == 2)
+    os.kill(int(re.search(r"Process (\d+) reloaded", gateway.log)[1]), signal.SIGKILL)
+    eventually(lambda: "being replaced" in gateway.log)
+    gateway.write_settings(settings_for(upstream.url, models={"m": {"output_usd_per_mtok": 100}}))
+    gateway.process.send_signal(signal.SIGHUP)
+    eventually(lambda: gateway.log.count("reloaded") == 4)
+    client = gateway.new_org()
+    assert {answer.price_micro for answer in crowd([client] * 40, client.body())} == {520}
+
+
 def test_workers_stop_when_their_supervisor_is_killed(serve):
     gateway = serve(server={"workers": 2})
     eventually(lambda: len(gateway.sql("SELECT id FROM processes")) == 2)
