@@ -27,8 +27,12 @@ def raise_file_limit() -> None:
     return None
 
 
+def _bare(host: str) -> str:
+    return host.strip().strip("[]")
+
+
 def listen(settings: Settings) -> socket.socket:
-    host, port = settings.server.host.strip().strip("[]"), settings.server.port
+    host, port = _bare(settings.server.host), settings.server.port
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
@@ -49,6 +53,10 @@ def listen(settings: Settings) -> socket.socket:
 
 def address_of(listener: socket.socket) -> str:
     """As a client on this machine would write it."""
-    bound, port, *_ = listener.getsockname()
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound) or str(bound)
+    return address_for(*listener.getsockname()[:2])
+
+
+def address_for(bound: str, port: int) -> str:
+    bound = _bare(bound)
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -12,7 +12,7 @@ from ..core.caller import Role
 from ..core.days import day_of
 from ..core.errors import GateError, invalid
 from ..core.json import Json, convert, encode
-from ..core.names import check_name, quote
+from ..core.names import check_name, has_control, quote
 from .connection import Connection, now_ms
 from .database import Database
 from .keyring import hash_secret, new_secret, note_change
@@ -37,7 +37,8 @@ def _orgs(db: Connection, where: str, *values: object) -> list[Org]:
 
 
 def find_org(db: Connection, name: str, lock: bool = False) -> Org:
-    found = name.isprintable() and _orgs(db, "folded_name = ?" + (db.for_update if lock else ""), fold(name))
+    folded, where = fold(name), "folded_name = ?" + (db.for_update if lock else "")
+    found = not has_control(folded) and _orgs(db, where, folded)
     if not found:
         raise GateError("not_found", f"There is no organisation {quote(name)}.")
     return found[0]
@@ -135,9 +136,9 @@ class Accounts:
         return await self._database.read(lambda db: find_org(db, name))
 
     async def orgs(self, *, after: int = 0, limit: int = _ALL, search: str = "") -> list[Org]:
-        pattern = "%" + "".join(f"!{c}" if c in "%_!" else c for c in fold(search) if c.isprintable()) + "%"
+        wanted = "".join(f"!{c}" if c in "%_!" else c for c in fold(search) if not has_control(c))
         where = "id > ? AND folded_name LIKE ? ESCAPE '!' ORDER BY id LIMIT ?"
-        return await self._database.report(lambda db: _orgs(db, where, after, pattern, limit))
+        return await self._database.report(lambda db: _orgs(db, where, after, f"%{wanted}%", limit))
 
     async def add_credit(self, org: str, amount_micro: int, *, reference: str | None = None) -> Credit:
         return await self._move_credit(org, _checked_amount(amount_micro), reference)
@@ -177,7 +178,7 @@ class Accounts:
 
     async def keys(self, org: str | None = None, *, after: int = 0, limit: int = _ALL) -> list[Key]:
         def read(db: Connection) -> list[Key]:
-            of_org = f"org_id = {find_org(db, org).id} AND " if org else ""
+            of_org = "" if org is None else f"org_id = {find_org(db, org).id} AND "
             return _keys(db, f"{of_org}k.id > ? ORDER BY k.id LIMIT ?", after, limit)
 
         return await self._database.report(read)

@@ -12,6 +12,7 @@ from ...core.json import UNREADABLE, Json, encode
 from ...core.loops import run_loop
 from ...core.money import format_usd
 from ...core.upstreams.sse import EventReader
+from ..listener import address_for
 from .common import config_option
 
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -73,7 +74,9 @@ def chat(
 ) -> None:
     """Stream one reply from a running server and show its price. A PROMPT of - is standard input."""
     text = sys.stdin.read() if prompt == ("-",) else " ".join(prompt)
-    url = (url or f"127.0.0.1:{load_settings(config).server.port}").strip()
+    if not (url := url and url.strip()):
+        server = load_settings(config).server
+        url = address_for(server.host, server.port)
     content = text.encode(errors="replace").decode()
     request: Json = {
         "messages": [{"role": "user", "content": content}],

@@ -47,7 +47,7 @@ def usage(
     days, by = report_days(first, last, day_of(time.time())), by.replace("-", "_")
 
     def read(db: Connection) -> list[Json]:
-        return reports.usage(db, (by,), days, find_org(db, org).id if org else None)
+        return reports.usage(db, (by,), days, None if org is None else find_org(db, org).id)
 
     with _open(config) as db:
         rows = db.transact(read, "snapshot")

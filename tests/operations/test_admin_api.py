@@ -28,6 +28,16 @@ def test_a_sign_up_flow(gateway):
     assert client.key not in admin.get("/v1/admin/keys").text
 
 
+@pytest.mark.parametrize("name", ["Acme\u00a0Inc", "نرم\u200cافزار", "👩\u200d💻", "山田\u3000商店"])
+def test_a_name_may_hold_any_space_or_joiner(gateway, name):
+    admin = gateway.admin
+    assert admin.post("/v1/admin/orgs", json={"name": name}).json()["name"] == name
+    assert admin.post("/v1/admin/keys", json={"org": f"{name}\r\n"}).json()["org"] == name
+    assert admin.post("/v1/admin/keys", json={"org": f"{name}\0"}).status_code == 404
+    found = admin.get("/v1/admin/orgs", params={"search": name}).json()["results"]
+    assert [org["name"] for org in found] == [name]
+
+
 def test_calls_are_paged_and_filtered(gateway, client):
     ids = [client.chat(headers={"pramaan-end-user": f"u{n % 2}"}).headers["x-request-id"] for n in range(5)]
 

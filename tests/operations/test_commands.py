@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -57,6 +58,13 @@ def test_flags_make_a_model_without_a_file(first_run, upstream, price, price_mic
     assert upstream.usual.requests[-1]["model"] == "org/name"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a second loopback address")
+def test_chat_finds_the_configured_host(first_run):
+    gateway, user, _ = first_run("--host", "127.0.0.2")
+    gateway.write_settings({"server": {"host": "127.0.0.2", "port": gateway.port}})
+    assert gateway.command("chat", "one", "--key", user.key).stdout == "one\n"
+
+
 def test_the_local_flag_serves_a_model_file(first_run):
     _, user, _ = first_run("--local", model_path())
     assert user.chat("Say hello.", maxTokens=3).json()["usage"]["outputTokens"] == 3
@@ -94,6 +102,8 @@ def test_commands_reach_a_running_server(serve, database):
         "today_spend_micro": 70,
         "daily_cap_micro": None,
     }
+    for with_an_unset_variable in (("usage", "--org", ""), ("key", "list", "")):
+        assert "no organisation ''" in gateway.command(*with_an_unset_variable).stderr
     run("key", "revoke", 1)
     eventually(lambda: rotated.get("/v1/balance").status_code == 401)
     assert [(key["id"], key["revoked"]) for key in json.loads(run("key", "list", "--json"))] == [(1, True)]
