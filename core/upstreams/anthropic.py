@@ -11,7 +11,7 @@ from ..json import UNREADABLE, Json
 from .anthropic_schema import narrow
 from .anthropic_stream import AnthropicDecoder
 from .failures import as_object
-from .openai import check_image, present
+from .openai import check_image, chosen_tool, present
 from .options import SAFE_OPTIONS, not_taken, without
 from .remote import RemoteUpstream, endpoint_url, read_key
 from .settings import UpstreamSettings
@@ -143,7 +143,7 @@ def _tool(tool: Tool) -> Json:
 
 def _tool_choice(choice: Any, parallel: Any) -> Json | None:
     written: Json
-    if name := as_object(as_object(choice).get("function")).get("name"):
+    if name := chosen_tool(choice):
         written = {"type": "tool", "name": name}
     elif choice is None and parallel:
         return None

@@ -26,6 +26,8 @@ _OUT_OF_MONEY = re.compile(r"your credit balance is too low", re.IGNORECASE)
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|please pass a valid) api.key|api.key.(not valid|invalid|expired)", re.IGNORECASE
 )
+_WRONG_INPUT = re.compile(r"(image|audio) input is not supported")
+"""llama.cpp says this with a 500, though nothing is wrong with it."""
 _ADDRESS = re.compile(r"\w+://\S+|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?")
 _PLAIN_WORD = re.compile(r"[\w.]{1,60}")
 
@@ -78,7 +80,7 @@ def reported(body: Any, status: int | None = None, retry_seconds: float | None =
         error.retryable = False
     elif status in (401, 403) or (status == 400 and _BAD_KEY.match(said)):
         error = broken("The model's vendor refused the operator's key.", "upstream_key")
-    elif status in (400, 413, 422):
+    elif status in (400, 413, 422) or _WRONG_INPUT.match(said):
         error = UpstreamError("invalid_request", "The model refused the request", reason="upstream")
     elif status == 429:
         error = UpstreamError(

@@ -5,6 +5,7 @@ import re
 
 from ..chat import ChatMessage, ChatRequest, ImagePart, Part, TextPart, Tool
 from ..json import Json, encode
+from .failures import as_object
 from .openai_stream import OpenAIDecoder
 from .options import not_taken, without
 from .presets import Preset
@@ -23,6 +24,10 @@ _REASONING_FIELDS = {
 def check_image(url: str, fetches_images: bool) -> None:
     if not _INLINE_IMAGE.match(url) and not (fetches_images and _WEB_ADDRESS.match(url)):
         raise not_taken("an image by its address; it takes one as a data:image/ URL")
+
+
+def chosen_tool(tool_choice: object) -> object:
+    return as_object(as_object(tool_choice).get("function")).get("name")
 
 
 def present(fields: Json) -> Json:
@@ -49,6 +54,9 @@ class OpenAIUpstream(RemoteUpstream):
             body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
+            if not preset.takes_named_tool and isinstance(body.get("tool_choice"), dict):
+                body["tools"] = [_tool(_named_tool(request))]
+                body["tool_choice"] = "required"
             if preset.tools_need_reasoning_off and re.match(preset.tools_need_reasoning_off, model):
                 body.setdefault("reasoning_effort", "none")
         if request.json_schema is not None:
@@ -116,6 +124,13 @@ class OpenAIUpstream(RemoteUpstream):
         if self._preset.short_call_ids and not _SHORT_CALL_ID.fullmatch(id):
             return hashlib.sha256(id.encode()).hexdigest()[:9]
         return id
+
+
+def _named_tool(request: ChatRequest) -> Tool:
+    name = chosen_tool(request.options["tool_choice"])
+    if not (tool := next((tool for tool in request.tools if tool.name == name), None)):
+        raise not_taken("a `tool_choice` object that names none of the `tools`")
+    return tool
 
 
 def _tool(tool: Tool) -> Json:

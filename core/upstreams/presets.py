@@ -32,6 +32,8 @@ class Preset(Struct, frozen=True, kw_only=True):
     """The kinds of `State` that it takes back. `reasoning` is `reasoning_content` under that name."""
     needs_reasoning_back: bool = False
     short_call_ids: bool = False
+    takes_named_tool: bool = True
+    """Otherwise it reads a `tool_choice` object as `auto`."""
     ignores: frozenset[str] = frozenset()
     """Options that it would skip in silence, which are refused instead."""
     renames: dict[str, str] = {}
@@ -131,6 +133,7 @@ PRESETS = {
     "llama.cpp": Preset(
         url="http://127.0.0.1:8080/v1",
         echoes=("reasoning_content",),
+        takes_named_tool=False,
         ignores=frozenset(("top_a", "tfs_z", "thinking")),
         renames={"repetition_penalty": "repeat_penalty"},
     ),

@@ -129,6 +129,12 @@ def test_the_openai_client(client, truth):
         )
 
 
+def test_an_image_for_a_text_model_is_the_callers_fault(client):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    answer = client.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": [image]}]})
+    assert (answer.status_code, "image input is not supported" in answer.text) == (400, True)
+
+
 def test_the_anthropic_kind_on_llama_cpps_own_messages_route(client, truth):
     text, usage, price_micro = truth
     done = client.events(**REQUEST, model="messages")[-1][1]

@@ -138,6 +138,16 @@ async def test_a_bare_host_gets_its_vendors_path(call, upstream, preset, path):
     assert script.paths == [f"{path}/chat/completions"]
 
 
+async def test_llama_cpp_is_made_to_call_a_named_tool_by_being_offered_no_other(call, upstream):
+    script, tools = upstream.script(OK), [Tool("a"), Tool("b")]
+    options = {"tool_choice": {"type": "function", "function": {"name": "b"}}}
+    await call(script, "llama.cpp", tools=tools, options=options)
+    with pytest.raises(UpstreamError, match="names none"):
+        await call(script, "llama.cpp", tools=tools[:1], options=options)
+    [sent] = script.requests
+    assert (sent["tool_choice"], [tool["function"]["name"] for tool in sent["tools"]]) == ("required", ["b"])
+
+
 async def test_a_request_too_deep_to_write_is_the_callers_fault(call, upstream):
     schema = {}
     for _ in range(100_000):

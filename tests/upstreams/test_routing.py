@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from weirgate.core.catalog import Lane
 from weirgate.core.errors import UpstreamError
 from weirgate.core.turns import Turns
 
@@ -77,6 +78,13 @@ def test_an_entry_that_keeps_failing_is_skipped_unless_it_is_the_last(gateway, c
         lane["name"]: lane["status"] for lane in gateway.admin.get("/v1/admin/overview").json()["upstreams"]
     }
     assert lanes["scripted/first-9"] == "failing"
+
+
+def test_a_skipped_entry_gets_one_trial_call_after_each_rest():
+    lane = Lane("a/x", None)
+    for _ in range(3):
+        lane.note_failure("status 500", now=0)
+    assert [lane.should_try(now) for now in (14, 15, 16, 29, 30)] == [False, True, False, False, True]
 
 
 @pytest.mark.parametrize("fault", ["dead", "hanging", "500"])
