@@ -1,6 +1,7 @@
 """A function's parameters as a JSON Schema, and a model's arguments in those parameters' types."""
 
 import inspect
+import sys
 import typing
 from collections.abc import Callable
 from inspect import Parameter
@@ -25,7 +26,12 @@ def describe_arguments(function: Callable[..., Any]) -> tuple[Json, Bind]:
     ]
     if any(_is_pydantic(each.annotation) or _is_pydantic(each.default) for each in parameters):
         return _by_pydantic(parameters)
-    return _by_msgspec(parameters)
+    try:
+        return _by_msgspec(parameters)
+    except TypeError:
+        if "pydantic" not in sys.modules:
+            raise
+        return _by_pydantic(parameters)  # A model may lie in a field of a dataclass.
 
 
 def _is_pydantic(hint: object) -> bool:
@@ -65,7 +71,7 @@ def _by_pydantic(parameters: list[Parameter]) -> tuple[Json, Bind]:
     vars(collect)["__signature__"] = inspect.Signature(parameters)
     collect.__annotations__ = {each.name: each.annotation for each in parameters}
     try:
-        adapter = pydantic.TypeAdapter[Json](collect)
+        adapter = pydantic.TypeAdapter[Json](typing.cast(Any, collect))
         schema = adapter.json_schema()
     except pydantic.PydanticUserError as error:
         raise TypeError(error.message) from None

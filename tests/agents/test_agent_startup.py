@@ -1,10 +1,12 @@
 """Agents, tools and app files as the start finds them."""
 
+import dataclasses
 import functools
 import sys
 import uuid
 from types import SimpleNamespace
 
+import pydantic
 import pytest
 from ddgs.ddgs import DDGS
 from ddgs.results import TextResult
@@ -94,6 +96,16 @@ def test_a_wrapped_function_keeps_its_hints():
 
     for wrapped in (functools.partial(scale, factor=2), functools.update_wrapper(Wrapper(), scale)):
         assert FunctionTool("scale", wrapped).offer.parameters["properties"]["size"] == {"type": "number"}
+
+
+def test_a_pydantic_model_may_lie_inside_a_dataclass():
+    site = pydantic.create_model("Site", metres=float)
+    plan = dataclasses.make_dataclass("Plan", [("site", site)])
+
+    def survey(given: plan): ...
+
+    bound = FunctionTool("survey", survey).bind({"given": {"site": {"metres": "1.5"}}})
+    assert bound == {"given": plan(site(metres=1.5))}
 
 
 def test_to_dict_keeps_empty_values_and_lifts_elements():
