@@ -9,6 +9,7 @@ import { button, errorNotice, toast } from "./widgets.js";
 
 const PAGE_MESSAGES = 30;
 const SAVING_MS = 400;
+const STOPPING_MS = 8000;
 
 export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 
@@ -124,12 +125,14 @@ export class Conversation {
     return reply;
   }
 
-  /** The stream stays open, since it still brings the price. */
+  /** The stream stays open, since it still brings the price. Closing it stops the run too. */
   async stop() {
     const abort = this.#abort;
-    const answer = await send("POST", "cancel", { session_id: this.id }).catch((error) =>
-      toast(error.message),
-    );
+    // A connection can die without a word, and then no answer ever comes.
+    const signal = AbortSignal.timeout(STOPPING_MS);
+    const answer = await send("POST", "cancel", { session_id: this.id }, { signal }).catch((error) => {
+      if (error.code !== "not_found") toast(error.message); // A new chat may not have been saved yet.
+    });
     if (!answer || (answer.status !== "cancelled" && !this.#began)) abort.abort();
   }
 }

@@ -26,6 +26,7 @@ async function work() {
     const blocks = batch.map(({ source }) => source.toWellFormed());
     const { html } = await send("POST", "v1/markdown", { blocks }).catch(() => ({ html: [] }));
     html.forEach((text, place) => {
+      if (text === null) return;
       const template = document.createElement("template");
       template.innerHTML = policy.createHTML(text);
       batch[place].show(template.content);

@@ -1,7 +1,7 @@
 // A reply's elements: images, audio, video, PDFs, files and code.
 
 import { request } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { asText, size } from "./format.js";
 import { icon } from "./icons.js";
 import { button, copyButton } from "./widgets.js";
@@ -87,17 +87,34 @@ function file(element) {
   return link;
 }
 
-/** Chromium shows no PDF in a sandboxed frame, so the frame waits for a click, as a link would. */
+/**
+ * Chromium shows no PDF in a sandboxed frame, and any other frame would run a web page found at the address.
+ * So the frame gets a copy of the bytes, with a type that only the PDF viewer opens.
+ */
+async function pdfFrame(element) {
+  const response = await fetch(element.url);
+  const bytes = await response.blob();
+  if (!response.ok || !(await bytes.slice(0, 1024).text()).includes("%PDF-")) throw new TypeError("No PDF");
+  const src = URL.createObjectURL(new Blob([bytes], { type: "application/pdf" }));
+  const frame = h("iframe", { title: fileName(element), src });
+  blobs.register(frame, src);
+  return frame;
+}
+
 function pdf(element) {
   const link = file({ mimeType: "PDF", ...element });
   if (STORED.test(element.url) || !webAddress(element.url)) return link;
-  const frame = h("iframe", { title: fileName(element), src: element.url });
-  const toggle = button("Preview", () => {
-    toggle.textContent = frame.isConnected ? "Preview" : "Hide";
-    frame.isConnected ? frame.remove() : node.append(frame);
+  const preview = h("div", { role: "status" });
+  const toggle = button("Preview", async () => {
+    const opens = !preview.firstChild;
+    const waiting = h("p.muted", "Loading…");
+    toggle.textContent = opens ? "Hide" : "Preview";
+    fill(preview, opens && waiting);
+    if (!opens) return;
+    const refused = () => h("p.muted", "This file can't be shown here. Use its link instead.");
+    waiting.replaceWith(await pdfFrame(element).catch(refused));
   });
-  const node = h(".pdf", h(".row", link, toggle));
-  return node;
+  return h(".pdf", h(".row", link, toggle), preview);
 }
 
 const BY_ADDRESS = new Map(Object.entries({ image, audio: player, video: player, pdf, file }));

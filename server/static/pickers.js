@@ -52,12 +52,17 @@ function profilePicker(profiles) {
   const idOf = (profile) => asText(profile.id || profile.name);
   const current = profiles.find((profile) => profile.active) ?? profiles.find((profile) => profile.default);
   const options = profiles.map((profile) => [idOf(profile), asText(profile.name)]);
-  const onchange = ({ target }) =>
-    target.value &&
-    send("POST", "profiles/select", { profile_id: target.value }).catch((error) => toast(error.message));
-  return select(
-    { "aria-label": "Profile", onchange },
-    current ? options : [["", "Profile"], ...options],
-    current && idOf(current),
-  );
+  let inForce = current ? idOf(current) : "";
+  const onchange = async ({ target }) => {
+    try {
+      const body = { profile_id: target.value || inForce };
+      inForce = (await send("POST", "profiles/select", body)).profile_id;
+      if (!target.value) target.value = inForce;
+    } catch (error) {
+      toast(error.message);
+      target.value = inForce;
+    }
+  };
+  const choices = current ? options : [["", "Profile"], ...options];
+  return select({ "aria-label": "Profile", onchange }, choices, inForce);
 }

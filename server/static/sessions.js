@@ -7,7 +7,7 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { linkTo } from "./route.js";
 import { markCurrent } from "./shell.js";
-import { button, errorNotice, iconButton } from "./widgets.js";
+import { button, errorNotice, iconButton, toast } from "./widgets.js";
 
 const PAGE_SESSIONS = 50;
 
@@ -47,12 +47,20 @@ export class Sessions {
       this.#sessions = cursor ? [...this.#sessions, ...sessions] : sessions;
       const rows = this.#sessions.map((session) => this.#row(session));
       const list = rows.length ? h("ul", rows) : h("p.muted", "No conversations yet.");
+      const focused = this.#list.contains(document.activeElement) && document.activeElement;
       fill(this.#list, list, next && button("Show more", () => this.load(next), "quiet"));
+      if (focused) this.#refocus(focused.closest("li")?.firstChild.dataset.id ?? sessions[0]?.id);
       this.current = this.#currentId;
       this.#events.onLoad();
     } catch (error) {
       if (!this.#sessions.length) fill(this.#list, errorNotice(error));
+      else if (cursor) toast(error.message);
     }
+  }
+
+  /** The rows are made anew, which would send a keyboard's user back to the top of the page. */
+  #refocus(id) {
+    [...this.#list.querySelectorAll("a")].find((link) => link.dataset.id === id)?.focus();
   }
 
   #row({ id, title }) {

@@ -128,6 +128,8 @@ def markup(text):
     ]
 
 
+SPARSE_TABLE = "|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250
+"""1,500 characters that stand for 62,750 cells."""
 LONG_UNITS = {
     "prose": "## Part {0}\n\nThe **river** rose by `{0}` mm, and the keeper wrote it down in the log before"
     " breakfast.\n\n- one gate\n- two gates\n\n```python\nlevel = {0}\n\nprint(level)\n```\n\n",
@@ -149,6 +151,7 @@ SCENES = {
     "team": team,
     "media": media,
     "markup": markup,
+    "pdf": lambda url: [element("pdf", url=url)],
     "say": lambda text: tokens(text),
     "ending": lambda kind: [*tokens("Partly"), event(kind, error="It broke")],
     "long": lambda shape: tokens(long_text(shape)),

@@ -31,6 +31,8 @@ class Stage(weirgate.BaseProvider):
         elif scene == "ask":
             gate = await weirgate.ask("Which gate?", ["North", "South"])
             yield event("run_content", content=f"Opening {gate}.")
+        elif scene == "profile":
+            yield event("run_content", content=f"Profile: {weirgate.current_run().profile}")
         else:
             yield event("run_content", content=f"{agent_name} heard: {message}")
 
@@ -46,6 +48,11 @@ def starters():
         {"label": "Say hello", "message": "Hello there"},
         {"label": "Open a gate", "message": "ask me which"},
     ]
+
+
+@weirgate.profiles
+def profiles():
+    return [{"name": "Brief"}, {"name": "In full", "id": "full"}]
 
 
 @weirgate.button("more")

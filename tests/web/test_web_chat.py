@@ -1,4 +1,5 @@
 import re
+import signal
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,8 @@ BODIES = {
     "png": ("image/png", scenes.png(8, 8)),
     "wav": ("audio/wav", scenes.silence()),
     "pdf": ("application/pdf", b"%PDF-1.4"),
+    "html": ("text/html", b"<script>fetch('/ran.png')</script>"),
+    "both": ("text/html", b"<script>fetch('/ran.png')</script>%PDF-1.4"),
 }
 
 
@@ -117,6 +120,8 @@ def media_host(chat):
             kind, body = BODIES[self.path.partition("?")[0].rpartition(".")[2]]
             self.send_response(200)
             self.send_header("content-type", kind)
+            if "private" not in self.path:
+                self.send_header("access-control-allow-origin", "*")
             self.end_headers()
             self.wfile.write(body)
 
@@ -150,6 +155,31 @@ def test_media_is_inline_but_a_markdown_image_waits_for_a_click(chat, media_host
     chat.hosts += ["chrome-extension://", "chrome://"]  # The browser's own PDF viewer.
 
 
+def test_a_pdf_element_whose_address_serves_a_web_page_runs_nothing(chat, media_host):
+    url, seen = media_host
+    chat.expected_error = "CORS|net::ERR_FAILED"
+    chat.hosts += ["chrome-extension://", "chrome://"]
+    for name in ("page.html", "private.pdf"):
+        reply = chat.say(f"pdf {url}/{name}")
+        reply.get_by_role("button", name="Preview").click()
+        expect(reply).to_contain_text("can't be shown here")
+        expect(reply.get_by_role("link")).to_have_attribute("href", f"{url}/{name}")
+    reply = chat.say(f"pdf {url}/page.both")
+    reply.get_by_role("button", name="Preview").click()
+    frame = reply.locator("iframe").element_handle().content_frame()
+    frame.wait_for_url("blob:**")
+    assert frame.evaluate("document.contentType") == "application/pdf"
+    assert set(seen) == {"/page.html", "/private.pdf", "/page.both"}
+
+
+def test_a_block_that_costs_too_much_to_render_stays_text(chat):
+    reply = chat.say(f"say **Before**\n\n{scenes.SPARSE_TABLE}", wait=False)
+    expect(reply.locator(".prose strong")).to_have_text("Before")
+    expect(reply.locator(".price")).to_be_visible()
+    chat.page.evaluate("import('./static/markdown.js').then(module => module.allRendered())")
+    expect(reply.locator(".draft")).to_contain_text("|a|a|a")
+
+
 def test_stop_keeps_the_partial_reply_and_its_price(chat):
     reply = chat.say("hang", wait=False)
     expect(reply.locator(".prose strong")).to_have_text("finished")
@@ -158,6 +188,18 @@ def test_stop_keeps_the_partial_reply_and_its_price(chat):
     expect(reply.locator(".reply-footer")).to_have_text("$0.002Stopped")
     reloaded(chat)
     expect(chat.say("next")).to_contain_text("heard: next")
+
+
+def test_stop_works_when_the_server_has_gone_silent(chat, gateway):
+    reply = chat.say("hang", wait=False)
+    expect(reply.locator(".prose strong")).to_have_text("finished")
+    gateway.process.send_signal(signal.SIGSTOP)
+    try:
+        chat.page.keyboard.press("Escape")
+        expect(reply.locator(".reply-footer")).to_have_text("Stopped")
+        expect(chat.page.locator(".toast")).to_contain_text("can't be reached")
+    finally:
+        gateway.process.send_signal(signal.SIGCONT)
 
 
 def test_a_reload_in_the_middle_of_a_run_shows_what_had_come(chat):
@@ -186,6 +228,38 @@ def test_the_welcome_and_the_agent_picker(chat):
     for label, name in (("Pilot", "Pilot"), ("Crew (team)", "Crew")):
         chat.page.get_by_label("Agent").select_option(label=label)
         expect(chat.say("hi")).to_contain_text(f"{name} heard: hi")
+
+
+def test_the_profile_picker_shows_the_profile_in_force(chat):
+    picker = chat.page.get_by_label("Profile", exact=True)
+    expect(chat.say("profile")).to_contain_text("Profile: None")
+    with chat.page.expect_response("**/profiles/select"):
+        picker.select_option(label="In full")
+    expect(chat.say("profile")).to_contain_text("Profile: full")
+    chat.page.reload()
+    expect(picker).to_have_value("full")
+    chat.expected_error = "net::ERR_"
+    chat.page.context.set_offline(True)
+    picker.select_option(label="Brief")
+    expect(chat.page.locator(".toast")).to_contain_text("can't be reached")
+    expect(picker).to_have_value("full")
+
+
+def test_the_session_list_pages_and_keeps_its_length_and_the_focus(visit, gateway, client):
+    ids = [client.post("/sessions").json()["session_id"] for _ in range(105)]
+    visit.open(gateway.url, client.key)
+    links = visit.page.locator(".session-list a")
+    for shown in (50, 100):
+        expect(links).to_have_count(shown)
+        visit.button("Show more").press("Enter")
+        expect(links.nth(shown)).to_be_focused()
+    assert sorted(links.evaluate_all("all => all.map(link => link.dataset.id)")) == sorted(ids)
+    expect(visit.button("Show more")).to_have_count(0)
+    visit.button("Rename New conversation").last.press("Enter")
+    visit.submit("Rename", title="Oldest")
+    expect(links.first).to_have_text("Oldest")
+    expect(links.first).to_be_focused()
+    expect(links).to_have_count(105)
 
 
 def test_a_run_goes_on_while_another_conversation_is_open(chat):
@@ -332,5 +406,5 @@ def test_text_that_comes_a_letter_at_a_time_renders_as_it_would_whole(chat):
     whole = chat.page.context.new_page()
     for text in DOCUMENTS:
         chat.page.evaluate(STREAM_BY_LETTER, text)
-        whole.set_content(render(text))
+        whole.set_content(render([text])[0])
         assert outline(chat.page.locator("#streamed").last) == outline(whole), text

@@ -1,4 +1,5 @@
 import pytest
+import scenes
 
 
 def rendered(client, text):
@@ -44,3 +45,17 @@ def test_markdown_needs_a_key_and_has_a_limit(gateway, client):
     assert gateway.client().post("/v1/markdown", json={"blocks": []}).status_code == 401
     answer = client.post("/v1/markdown", json={"blocks": ["a" * 100_001] * 2})
     assert (answer.status_code, "200,000" in answer.json()["error"]["message"]) == (400, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [scenes.SPARSE_TABLE, f"[a]: http://a/{'x' * 50_000}\n\n{'[a] ' * 30_000}", "- " * 10 + "deep"],
+    ids=["table", "links", "nesting"],
+)
+def test_markdown_that_would_swell_or_lose_text_is_left_out_and_the_rest_is_rendered(client, text):
+    answer = client.post("/v1/markdown", json={"blocks": ["one", text, "two"]})
+    assert answer.json() == {"html": ["<p>one</p>\n", None, "<p>two</p>\n"]}
+
+
+def test_a_long_table_is_rendered(client):
+    assert rendered(client, "|a|b|\n|-|-|\n" + "|one|**two**|\n" * 5000).count("<strong>") == 5000
