@@ -191,6 +191,8 @@ class Gate:
         self.meter.stop_all(shutting_down)
         with suppress(TimeoutError):
             await asyncio.wait_for(self.drain(), _SETTLE_SECONDS)
+        if self.ledger.outage:  # Now, while those who wait for a charge to be stored can still be told.
+            await self.ledger.close(_SETTLE_SECONDS)
 
     async def close(self) -> None:
         """Ends and settles whatever is still open."""

@@ -101,14 +101,16 @@ class Process:
             serving = asyncio.create_task(engine(app, listener, settings.server, engine_stop))
             await _first_of(self._stopping.wait(), asyncio.shield(serving))
             # The engine goes on meanwhile, so that new calls get a 503 and open ones can be answered.
-            await _first_of(
-                gate.drain(), self._hurrying.wait(), asyncio.sleep(settings.server.shutdown_seconds)
+            patience = asyncio.create_task(
+                _first_of(self._hurrying.wait(), asyncio.sleep(settings.server.shutdown_seconds))
             )
+            await _first_of(gate.drain(), asyncio.shield(patience))
             await gate.end_calls()
-            await _first_of(_replies_sent(app), asyncio.sleep(_LAST_FRAMES_SECONDS))
+            # A reply that has been paid for may still be on its way to a slow client.
+            await _first_of(_replies_sent(app), _at_least(_LAST_FRAMES_SECONDS, patience))
             engine_stop.set()
-            # A client that reads nothing would keep its connection open.
-            if (await asyncio.wait([serving], timeout=_ENGINE_STOP_SECONDS))[0]:
+            await _first_of(asyncio.shield(serving), _at_least(_ENGINE_STOP_SECONDS, patience))
+            if serving.done():
                 serving.result()
         finally:
             await gate.close()
@@ -149,6 +151,11 @@ class Process:
 async def _replies_sent(app: App) -> None:
     while app.open_exchanges:
         await asyncio.sleep(0.01)
+
+
+async def _at_least(seconds: float, patience: asyncio.Task[None]) -> None:
+    await asyncio.sleep(seconds)
+    await asyncio.shield(patience)
 
 
 async def _first_of(*waits: Awaitable[object]) -> None:

@@ -38,7 +38,7 @@ class StoredLedger:
         self._asks: _Asks = []
         self._settlements: _Settlements = []
         self._retrying = False
-        self._closing = False
+        self._closing = self._out_of_time = False
         self._wake: asyncio.Future[None] | None = None
         self._writer = self._loop.create_task(self._write_forever())
 
@@ -97,7 +97,8 @@ class StoredLedger:
         self._closing = True
         self._wake_writer()
         await asyncio.wait([self._writer], timeout=seconds)
-        self._writer.cancel()
+        # A commit that is under way can't be called back, so its callers must hear how it ended.
+        self._out_of_time = True
         await asyncio.wait([self._writer])
         self._give_up()
 
@@ -115,7 +116,7 @@ class StoredLedger:
             _resolve(wake, None)
 
     async def _write_forever(self) -> None:
-        while self._asks or self._settlements or not self._closing:
+        while (self._asks or self._settlements or not self._closing) and not self._out_of_time:
             if not self._asks and not self._settlements:
                 wake = self._wake = self._loop.create_future()
                 await wake

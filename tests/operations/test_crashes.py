@@ -220,3 +220,15 @@ def test_while_the_ledger_cannot_be_written_nothing_is_admitted_acknowledged_or_
     assert gateways[0].faults() == []
     ending.close()
     lasting.close()
+
+
+def test_a_stream_whose_charge_cannot_be_stored_before_shutdown_ends_in_an_error(serve, upstream):
+    gateway = serve(server={"shutdown_seconds": 0})
+    client = gateway.new_org()
+    with wire.start(client, client.body(upstream.script(frames.text("a"), HANG))) as call:
+        call.read_until(b"text_delta")
+        with locked(gateway.database):
+            gateway.process.terminate()
+            name, data = parse_events(call.read_until().text)[-1]
+    assert (name, data["price_micro"], gateway.process.wait(30)) == ("error", 0, 0)
+    assert gateway.sql("SELECT id FROM calls WHERE price_micro > 0") == []

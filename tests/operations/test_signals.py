@@ -4,6 +4,7 @@ import re
 import resource
 import signal
 import threading
+import time
 
 import pytest
 
@@ -42,6 +43,17 @@ def test_shutdown_lets_calls_finish_then_ends_the_rest_with_the_right_charge(
     assert gateway.sql("SELECT price_micro FROM calls ORDER BY id") == [(70,), (30,)]
     assert gateway.sql("SELECT id FROM holds UNION SELECT id FROM processes") == []
     assert "Traceback" not in gateway.log
+
+
+def test_shutdown_waits_for_a_slow_client_to_get_the_reply_that_it_paid_for(serve, upstream, engine):
+    gateway = serve(server={"engine": engine})
+    client, script = gateway.new_org(), upstream.script(*[frames.text("x" * 100_000)] * 120, frames.ending())
+    with wire.start(client, client.body(script), headers={}, receive_buffer_bytes=65536) as call:
+        client.calls(1)
+        gateway.process.send_signal(signal.SIGTERM)
+        time.sleep(2)
+        assert len(json.loads(call.read_until().body)["text"]) == 12_000_000
+    assert gateway.process.wait(20) == 0
 
 
 @pytest.mark.parametrize("workers", [1, 2])
