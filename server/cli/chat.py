@@ -73,7 +73,12 @@ def chat(
     config: str | None,
 ) -> None:
     """Stream one reply from a running server and show its price. A PROMPT of - is standard input."""
-    text = sys.stdin.read() if prompt == ("-",) else " ".join(prompt)
+    text = " ".join(prompt)
+    if text == "-":
+        try:
+            text = sys.stdin.buffer.read().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise click.ClickException("standard input is not UTF-8 text") from None
     if not (url := url and url.strip()):
         server = load_settings(config).server
         url = address_for(server.host, server.port)

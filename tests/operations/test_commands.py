@@ -44,6 +44,10 @@ def test_the_first_run_prints_keys_once_and_a_curl_line_that_works_as_pasted(fir
     said = gateway.command("chat", "one two", env={"WEIRGATE_URL": gateway.url, "WEIRGATE_KEY": user.key})
     assert (said.stdout, said.stderr) == ("one two\n", "[$0.001; 2 tokens in, 2 out]\n")
     assert "unknown" in gateway.command("chat", "Hi", "--url", gateway.url, "--key", "no").stderr
+    latin = gateway.command(
+        "chat", "-", "--url", gateway.url, "--key", "no", input="café", encoding="latin-1"
+    )
+    assert latin.stderr == "Error: standard input is not UTF-8 text\n"
     gateway.stop()
     gateway.start()
     assert ("wg_" in gateway.output, user.balance()["balance_micro"]) == (False, 9_998_000)
