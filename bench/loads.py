@@ -15,6 +15,8 @@ Figures = dict[str, float | None]
 SHORT = Script(20)
 _BURST = Script(2000)
 _OPENING_AT_ONCE = 50
+_LEAST_OPENING_SECONDS = 5
+_LEAST_OPENED_PER_SECOND = 150
 
 
 def per(amount: float | None, count: float, scale: float = 1) -> float | None:
@@ -46,8 +48,12 @@ async def repeat(
 
 @asynccontextmanager
 async def held_open(lab: Lab, target: Target, count: int, pace_ms: int) -> AsyncGenerator[list[Response]]:
-    """Streams that have all begun, and go on until the block ends. Then each must finish, and be right."""
-    responses = [Response() for _ in range(count)]
+    """Streams that have begun, and go on until the block ends. Then each must finish, and be right.
+
+    A gateway that can't keep up with so many gets fewer, or its backlog would grow without end.
+    """
+    responses: list[Response] = []
+    enough_at = time.monotonic() + max(_LEAST_OPENING_SECONDS, count / _LEAST_OPENED_PER_SECOND)
 
     async def follow(response: Response) -> None:
         with Connection(target.url) as connection:
@@ -59,8 +65,8 @@ async def held_open(lab: Lab, target: Target, count: int, pace_ms: int) -> Async
     lab.hold_file.touch()
     streams: list[asyncio.Task[None]] = []
     try:
-        for start in range(0, count, _OPENING_AT_ONCE):
-            some = responses[start : start + _OPENING_AT_ONCE]
+        while len(responses) < count and time.monotonic() < enough_at:
+            responses += (some := [Response() for _ in range(min(_OPENING_AT_ONCE, count - len(responses)))])
             streams += [asyncio.create_task(follow(response)) for response in some]
             for response in some:
                 await response.has_content.wait()

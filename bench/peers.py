@@ -66,11 +66,13 @@ def _install(name: str, *commands: list[str]) -> Path:
     return home
 
 
-def _python_peer(requirement: str) -> Path:
+def _python_peer(*requirements: str) -> Path:
     uv = _program("uv")
     make = [uv, "venv", "--clear", "--python", sys.executable, "venv"]
     return (
-        _install(requirement, make, [uv, "pip", "install", "--python", "venv", requirement]) / "venv" / "bin"
+        _install(requirements[0], make, [uv, "pip", "install", "--python", "venv", *requirements])
+        / "venv"
+        / "bin"
     )
 
 
@@ -157,7 +159,7 @@ def _nginx(folder: Path, port: int, upstream_url: str) -> Launch:
 
 def _aiui(folder: Path, port: int, upstream_url: str) -> Launch:
     write_app(folder, "praisonaiui")
-    program = str(_python_peer("aiui==0.3.148") / "aiui")
+    program = str(_python_peer("aiui==0.3.148", "httpx") / "aiui")  # It forgets to ask for httpx.
     return Launch(
         [program, "run", "app.py", "--host", "127.0.0.1", "--port", str(port)], {"AIUI_DATA_DIR": str(folder)}
     )

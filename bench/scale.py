@@ -44,11 +44,11 @@ async def many_streams(
     count = min(_STREAMS, (machine.file_limit() - _SPARE_FILES) // 2)
     progress(f"opening {count:,} streams on {name}")
     async with lab.weirgate(name, variant) as target:
-        async with held_open(lab, target, count, 5000):
+        async with held_open(lab, target, count, 5000) as streams:
             await asyncio.sleep(seconds)
         return {
             name: {
-                "streams_finished": count,
+                "streams_finished": len(streams),
                 "peak_memory_mb": per(machine.memory_bytes(target.pid, peak=True), 1e6),
             }
         }
