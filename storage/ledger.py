@@ -63,7 +63,7 @@ class StoredLedger:
     def settle(self, settlement: Settlement) -> asyncio.Future[int | None]:
         future: asyncio.Future[int | None] = self._loop.create_future()
         self._settlements.append((settlement, future))
-        if self._writer.done():
+        if self._out_of_time and self._writer.done():
             self._give_up()
         self._wake_writer()
         return future
@@ -95,6 +95,9 @@ class StoredLedger:
     async def close(self, seconds: float) -> None:
         """Stores what is queued, if that can be done in time."""
         self._closing = True
+        if self._writer.cancelled():  # A host that ends its loop cancels every task, calls and writer alike.
+            self._refuse_asks("the ledger is closed")
+            self._writer = self._loop.create_task(self._write_forever())
         self._wake_writer()
         await asyncio.wait([self._writer], timeout=seconds)
         # A commit that is under way can't be called back, so its callers must hear how it ended.
@@ -106,9 +109,13 @@ class StoredLedger:
         for settlement, future in self._settlements:
             _log.error("%s could not be stored, and goes uncharged", settlement.hold.id)
             _resolve(future, None)
-        for _, waiting in self._asks:
-            _resolve(waiting, StorageError("the ledger is closed"))
-        self._settlements, self._asks = [], []
+        self._settlements = []
+        self._refuse_asks("the ledger is closed")
+
+    def _refuse_asks(self, cause: str) -> None:
+        for _, future in self._asks:
+            _resolve(future, StorageError(cause))
+        self._asks = []
 
     def _wake_writer(self) -> None:
         if wake := self._wake:
@@ -137,9 +144,7 @@ class StoredLedger:
         if not self.outage:
             _log.error("The ledger can't be written: %s", error.cause)
         self.outage = error.cause
-        for _, future in self._asks:
-            _resolve(future, StorageError(error.cause))
-        self._asks = []
+        self._refuse_asks(error.cause)
         self._retrying = bool(self._settlements)
         if self._retrying:
             await asyncio.sleep(_RETRY_SECONDS)

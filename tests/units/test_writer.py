@@ -78,3 +78,13 @@ def test_core_imports_neither_server_nor_storage():
     sources = {path: path.read_text() for path in (ROOT / "core").rglob("*.py")}
     assert len(sources) > 20
     assert [path for path, text in sources.items() if "..server" in text or "..storage" in text] == []
+
+
+async def test_closing_stores_a_charge_even_if_every_task_was_cancelled(ledger):
+    hold = await ledger.admit(ask())
+    for task in asyncio.all_tasks() - {asyncio.current_task()}:
+        task.cancel()
+    await asyncio.sleep(0)
+    settling = ledger.settle(Settlement(hold, Bill("abandoned", price_micro=7)))
+    await ledger.close(5)
+    assert await settling == 7
