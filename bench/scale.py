@@ -41,7 +41,8 @@ _FILL_USAGE = """
 async def many_streams(
     lab: Lab, name: str, variant: Variant, runs: int, seconds: float, progress: Progress
 ) -> Table:
-    count = min(_STREAMS, (machine.file_limit() - _SPARE_FILES) // 2)
+    files_per_stream = 1 if variant.interface == "run" else 2
+    count = min(_STREAMS, (machine.file_limit() - _SPARE_FILES) // files_per_stream)
     progress(f"opening {count:,} streams on {name}")
     async with lab.weirgate(name, variant) as target:
         async with held_open(lab, target, count, 5000) as streams:
