@@ -123,7 +123,7 @@ class Call:
         if policy.checks_output and (request.tools or request.json_schema is not None):
             await meter.checker.vet(request, org_id, meter.limits)
         if len(request.messages) > 1 and any(message.tool_calls for message in request.messages):
-            request = self._request = await turn_state.restore(request, org_id, meter.ledger)
+            request = self._request = await turn_state.restore(request, self.origin, meter.ledger)
         self._size = measure_input(request, settings.image_tokens, settings.context_tokens)
         if (context := settings.context_tokens) and self._size.text_bytes > context * _MOST_BYTES_PER_TOKEN:
             raise invalid(
@@ -269,7 +269,7 @@ class Call:
         self.price_micro = bill.price_micro
         if error or not reply:
             return Settlement(hold, bill)
-        copies = turn_state.to_keep(reply)
+        copies = turn_state.to_keep(reply, self.origin)
         return Settlement(hold, bill, (*copies, (hold.id, encode(reply))) if self._idempotency else copies)
 
 

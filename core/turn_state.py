@@ -1,6 +1,7 @@
 """Keeps what an upstream needs back on the next tool turn, for clients that drop it.
 
-It is filed under the turn's first tool call, which every client does send back.
+It is filed under the turn's first tool call, which every client does send back, and under the
+user, since some vendors repeat their ids.
 """
 
 from contextlib import suppress
@@ -8,6 +9,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from .caller import Origin
 from .chat import ChatRequest, Reply, ToolCall
 from .json import UNREADABLE, encode, fingerprint
 from .ledger import Ledger
@@ -21,23 +23,27 @@ def _number(text: str) -> float | int:
 _decode_arguments = msgspec.json.Decoder(float_hook=_number).decode
 
 
-def _name(call: ToolCall) -> str:
+def _name(call: ToolCall, origin: Origin) -> str:
     arguments: object = call.arguments
     with suppress(*UNREADABLE):  # Clients parse the arguments and write them again in their own way.
         arguments = _decode_arguments(call.arguments.strip() or "{}")
-    return "state_" + fingerprint((call.id, call.name, arguments)).hex()
+    return (
+        "state_" + fingerprint((origin.caller.key_id, origin.end_user, call.id, call.name, arguments)).hex()
+    )
 
 
-def to_keep(reply: Reply) -> tuple[tuple[str, bytes], ...]:
+def to_keep(reply: Reply, origin: Origin) -> tuple[tuple[str, bytes], ...]:
     if reply.state and reply.tool_calls:
-        return ((_name(reply.tool_calls[0]), encode(reply.state)),)
+        return ((_name(reply.tool_calls[0], origin), encode(reply.state)),)
     return ()
 
 
-async def restore(request: ChatRequest, org_id: int, ledger: Ledger) -> ChatRequest:
+async def restore(request: ChatRequest, origin: Origin, ledger: Ledger) -> ChatRequest:
     # A repeated call gets its state only at its last place, or a small request could grow without bound.
-    places = {_name(m.tool_calls[0]): place for place, m in enumerate(request.messages) if m.tool_calls}
-    kept = await ledger.copies(org_id, list(places))
+    places = {
+        _name(m.tool_calls[0], origin): place for place, m in enumerate(request.messages) if m.tool_calls
+    }
+    kept = await ledger.copies(origin.caller.org_id, list(places))
     messages = list(request.messages)
     for name, place in places.items():
         if name in kept:

@@ -1,7 +1,6 @@
 """Hypercorn, the default: HTTP/1.1 and HTTP/2.
 
-We accept the connections and hand each to Hypercorn's `TCPServer`, which is why its version has an upper
-bound. Its own `serve` gives no access to the transport, and waits for ever at shutdown.
+We accept the connections ourselves: its own `serve` hides the transport, and waits for ever at shutdown.
 """
 
 import asyncio
@@ -10,44 +9,14 @@ import socket
 from collections.abc import Collection
 from typing import Any
 
-from hypercorn.app_wrappers import ASGIWrapper
-from hypercorn.asyncio.tcp_server import TCPServer
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
-from hypercorn.protocol.h2 import H2Protocol
 
 from ...core.settings import ServerSettings
 from ..app import App
 from ..link import LINK, Link
 from ..listener import BACKLOG
-
-
-class _IdleTimer:
-    """In place of the two tasks that Hypercorn would start and cancel for every request.
-
-    It runs until a request's headers are whole, so it also cuts one that stalls.
-    """
-
-    __slots__ = ("_link", "_seconds", "_timer")
-
-    def __init__(self, link: Link, seconds: float) -> None:
-        self._link = link
-        self._seconds = seconds
-        self._timer: asyncio.TimerHandle | None = None
-
-    async def restart(self, *_: object) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._link.close)
-
-    async def stop(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-
-    async def start(self) -> None:
-        if not self._timer:
-            await self.restart()
+from .hypercorn_connection import Connection, IdleTimer
 
 
 class _Protocol(asyncio.StreamReaderProtocol):
@@ -66,14 +35,11 @@ class _Protocol(asyncio.StreamReaderProtocol):
         super().connection_lost(exc)
 
 
-async def _time_idle_http2(connections: Collection[Any], seconds: float) -> None:
-    """Hypercorn leaves the timer off before a connection's first HTTP/2 request, and after a reset."""
+async def _time_idle(connections: Collection[Connection], seconds: float) -> None:
     while True:
         await asyncio.sleep(seconds)
         for connection in connections:
-            speaking = connection.protocol.protocol if hasattr(connection, "protocol") else None
-            if isinstance(speaking, H2Protocol) and speaking.idle:
-                await connection.idle_task.start()
+            connection.time_if_idle()
 
 
 async def serve(app: App, listener: socket.socket, settings: ServerSettings, stop: asyncio.Event) -> None:
@@ -83,20 +49,24 @@ async def serve(app: App, listener: socket.socket, settings: ServerSettings, sto
     config.include_server_header = config.include_date_header = False
     config.errorlog = logging.getLogger("hypercorn")
     loop = asyncio.get_running_loop()
-    shared: Any = (ASGIWrapper(app), loop, config, WorkerContext(None))  # pyright: ignore[reportArgumentType]
-    connections: dict[Any, asyncio.Task[None]] = {}
+    shared: Any = (app, loop, config, WorkerContext(None))
+    connections: dict[Connection, asyncio.Task[None]] = {}
+
+    async def run(connection: Connection) -> None:
+        try:
+            await connection.run()
+        finally:
+            del connections[connection]
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        link: Any = writer.transport
-        connection: Any = TCPServer(*shared, {LINK: link}, reader, writer)  # pyright: ignore[reportCallIssue]
-        connection.idle_task = _IdleTimer(link, settings.idle_seconds)
-        connections[connection] = loop.create_task(connection.run())
-        connections[connection].add_done_callback(lambda _: connections.pop(connection))
+        connection = Connection(*shared, {LINK: writer.transport}, reader, writer)  # pyright: ignore[reportCallIssue]
+        connection.idle_task = IdleTimer(writer, settings.idle_seconds)
+        connections[connection] = loop.create_task(run(connection))
 
     server = await loop.create_server(
         lambda: _Protocol(asyncio.StreamReader(), accept), sock=listener, backlog=BACKLOG
     )
-    timing = loop.create_task(_time_idle_http2(connections, settings.idle_seconds))
+    timing = loop.create_task(_time_idle(connections, settings.idle_seconds))
     await stop.wait()
     timing.cancel()
     server.close()

@@ -149,7 +149,10 @@ def test_cache_reads_and_writes_have_their_own_rates_and_thinking_survives_a_cli
     assert [each["type"] for each in user["content"]] == ["tool_result", "tool_result", "text"]
     stranger = client.gateway.new_org()
     stranger.post(CHAT, json={"messages": script.messages + turn, "tools": tools})
-    assert "sig" not in str(script.requests[2])
+    client.post(
+        CHAT, json={"messages": script.messages + turn, "tools": tools}, headers={"pramaan-end-user": "other"}
+    )
+    assert "sig" not in str(script.requests[2:])
 
 
 def test_a_request_is_translated(client, upstream):
