@@ -156,8 +156,8 @@ class Ledger(Protocol):
 
 
 def turn_day(org: OrgAccount, key: KeyAccount | None, today: int) -> None:
-    # Around midnight another machine's clock may be ahead, and going back would forget its calls.
-    if org.day not in (today, today + 1):
+    # Never back: a slow clock, or a batch that waited across midnight, would forget the later day's calls.
+    if org.day < today:
         org.turn_to(today)
     if key and key.day != org.day:
         key.turn_to(org.day)

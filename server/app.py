@@ -48,7 +48,7 @@ class App:
         """A host that ends its loop cancels this task, and so closes the gate even without a lifespan."""
         try:
             await asyncio.Event().wait()
-        finally:
+        except asyncio.CancelledError:
             self._gate, self._starting = None, asyncio.Lock()
             await gate.close()
 
@@ -64,6 +64,9 @@ class App:
             if scope["type"] == "lifespan":
                 return await self._live(receive, send)
             return await send({"type": "websocket.close"})
+        if self._keeper and self._keeper.get_loop().is_closed():
+            # The host closed that loop without ending its tasks. The old gate's holds go with its lease.
+            self._gate, self._keeper, self._starting = None, None, asyncio.Lock()
         gate = self._gate or await self.gate()
         gate.telemetry.requests += 1
         exchange = Exchange(gate, scope, receive, send)

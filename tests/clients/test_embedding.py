@@ -166,6 +166,18 @@ async def test_it_mounts_under_a_prefix_with_the_hosts_login(gate, config):
     assert rows(config) == [("finished", 70, "ada")]
 
 
+def test_an_app_serves_again_on_a_new_loop_after_the_old_one_was_just_closed(config):
+    app = weirgate.create_app(config, upstreams={"mine": shout})
+
+    async def status():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://app") as http:
+            return (await http.get("/v1/balance", headers={"authorization": "Bearer unknown"})).status_code
+
+    with closing(asyncio.new_event_loop()) as loop:
+        assert loop.run_until_complete(status()) == 401
+    assert asyncio.run(status()) == 401
+
+
 def test_the_example_runs(tmp_path):
     done = subprocess.run(
         [sys.executable, ROOT / "examples/embedded.py"],

@@ -67,6 +67,14 @@ async def test_a_call_belongs_to_the_day_and_month_of_its_admission(ledger):
     )
 
 
+@pytest.mark.parametrize("days_behind", [1, 2, 40])
+async def test_a_clock_that_is_behind_does_not_reopen_a_cap(ledger, days_behind):
+    await ledger.admit(ask(micro=300))
+    ledger.clock = lambda: LAST_SECOND_OF_JANUARY - days_behind * 86_400
+    with pytest.raises(GateError, match="daily cap"):
+        await ledger.admit(ask())
+
+
 async def test_a_whole_transaction_runs_in_one_hop_on_the_databases_thread(ledger):
     threads = await ledger.database.write(
         lambda db: [db.row("SELECT 1") and threading.get_ident() for _ in range(2)]
