@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from . import machine
 from .client import Connection, Response
@@ -15,7 +15,7 @@ Figures = dict[str, float | None]
 SHORT = Script(20)
 _BURST = Script(2000)
 _OPENING_AT_ONCE = 50
-_LEAST_OPENING_SECONDS = 5
+_LEAST_OPENING_SECONDS = 2
 _LEAST_OPENED_PER_SECOND = 150
 
 
@@ -68,8 +68,10 @@ async def held_open(lab: Lab, target: Target, count: int, pace_ms: int) -> Async
         while len(responses) < count and time.monotonic() < enough_at:
             responses += (some := [Response() for _ in range(min(_OPENING_AT_ONCE, count - len(responses)))])
             streams += [asyncio.create_task(follow(response)) for response in some]
-            for response in some:
-                await response.has_content.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(enough_at - time.monotonic()):
+                    for response in some:
+                        await response.has_content.wait()
         yield responses
     finally:
         lab.hold_file.unlink()
