@@ -14,13 +14,13 @@ LINK = "weirgate.link"
 class Link:
     """Stands in for a connection's transport."""
 
-    __slots__ = ("_gathered", "_transport", "is_lost", "on_lost", "write")
+    __slots__ = ("_gathered", "_transport", "is_full", "is_lost", "on_lost", "write")
 
     def __init__(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
         self._gathered: list[bytes] | None = None
         self.write: Callable[[bytes], None] = transport.write
-        self.is_lost = False
+        self.is_full = self.is_lost = False
         self.on_lost: Callable[[], None] | None = None
 
     def gather(self) -> None:

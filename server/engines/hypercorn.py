@@ -26,6 +26,14 @@ class _Protocol(asyncio.StreamReaderProtocol):
         self.link = Link(transport)
         super().connection_made(self.link)  # pyright: ignore[reportArgumentType]
 
+    def pause_writing(self) -> None:
+        self.link.is_full = True
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self.link.is_full = False
+        super().resume_writing()
+
     def eof_received(self) -> bool | None:
         self.link.note_lost()
         return super().eof_received()

@@ -9,6 +9,7 @@ from typing import Any
 
 from hypercorn.asyncio.task_group import TaskGroup
 from hypercorn.asyncio.tcp_server import TCPServer
+from hypercorn.events import Closed, Event, RawData
 from hypercorn.protocol import ProtocolWrapper
 from hypercorn.protocol.h2 import H2Protocol
 
@@ -91,6 +92,18 @@ class Connection(TCPServer):
                     await self._read_data()
         finally:
             await self._close()
+
+    async def protocol_send(self, event: Event) -> None:
+        """Writes keep their order without Hypercorn's lock, and only a full buffer needs waiting for."""
+        if not isinstance(event, RawData):
+            return await super().protocol_send(event)
+        link: Any = self.writer.transport
+        try:
+            link.write(event.data)
+            if link.is_full or link.is_lost:
+                await self.writer.drain()
+        except (ConnectionError, RuntimeError):
+            await self.protocol.handle(Closed())
 
     def time_if_idle(self) -> None:
         """Hypercorn leaves the timer off before a connection's first HTTP/2 request, and after a reset."""
