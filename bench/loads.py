@@ -1,6 +1,7 @@
 """The five loads. Each gives figures whose names carry their units, and None where one can't be read."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -25,6 +26,10 @@ def per(amount: float | None, count: float, scale: float = 1) -> float | None:
 
 def grown(before: float | None, after: float | None) -> float | None:
     return None if before is None or after is None else after - before
+
+
+def longest_gap_ms(times: list[float]) -> float:
+    return 1000 * max(later - earlier for earlier, later in itertools.pairwise(times))
 
 
 async def repeat(

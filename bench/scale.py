@@ -1,7 +1,6 @@
 """Many streams, a long history, and a long time."""
 
 import asyncio
-import itertools
 import random
 import statistics
 import time
@@ -19,7 +18,7 @@ from .compare import Progress, Table
 from .dialects import CHAT, INTERFACES
 from .errors import BenchError
 from .lab import Lab, Variant
-from .loads import SHORT, Figures, calls, held_open, per
+from .loads import SHORT, Figures, calls, held_open, longest_gap_ms, per
 from .script import Script
 from .target import Target
 
@@ -71,11 +70,11 @@ async def _report(lab: Lab, target: Target) -> Figures:
         with Connection(target.url) as connection:
             reports = [await connection.fetch("/v1/usage", target.headers[0]) for _ in range(5)]
         await asyncio.sleep(0.02)
-        longest_gap = max(later - earlier for earlier, later in itertools.pairwise(probe.read_times))
+        gap_ms = longest_gap_ms(probe.read_times)
     return {
         "calls_reported": sum(row["calls"] for row in decode(reports[0].body)["results"]),
         "usage_report_ms": 1000 * max(report.first_content_seconds for report in reports),
-        "stall_ms": max(0, 1000 * longest_gap - 5),
+        "longest_gap_ms": gap_ms,
     }
 
 

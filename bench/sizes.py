@@ -11,7 +11,7 @@ from .client import Connection, Response
 from .compare import Progress, Table
 from .dialects import CHAT, RUN, Prompt
 from .lab import Lab, Variant
-from .loads import SHORT, Figures, calls, grown, per
+from .loads import SHORT, Figures, calls, grown, longest_gap_ms, per
 from .script import HELD, Script
 from .target import Target
 
@@ -48,13 +48,14 @@ def _tools(count: int) -> tuple[Script, Prompt]:
 
 
 def _cases(for_agents: bool) -> dict[str, tuple[Script, Prompt]]:
+    # A long reply keeps to one variant: building another would stall the upstream, and look like our stall.
     cases = {
         "prompt of 100 KB": _text(100_000),
         "prompt of 1 MB": _text(1_000_000),
         "non-Latin prompt of 1 MB": _text(1_000_000, _FOREIGN_SENTENCE),
-        "reply of 10,000 tokens": (Script(10_000), Prompt("")),
-        "reply of 100,000 tokens": (Script(100_000), Prompt("")),
-        "non-Latin reply of 100,000": (Script(100_000, foreign=1), Prompt("")),
+        "reply of 10,000 tokens": (Script(10_000, variant=1), Prompt("")),
+        "reply of 100,000 tokens": (Script(100_000, variant=1), Prompt("")),
+        "non-Latin reply of 100,000": (Script(100_000, foreign=1, variant=1), Prompt("")),
     }
     if not for_agents:
         cases |= {"50 messages": _messages(50), "500 messages": _messages(500)}
@@ -62,8 +63,8 @@ def _cases(for_agents: bool) -> dict[str, tuple[Script, Prompt]]:
     return cases
 
 
-async def _stall_ms(lab: Lab, target: Target, script: Script, prompt: Prompt) -> float:
-    """The longest that another stream's token is late, while the large call is served."""
+async def _gap_ms(lab: Lab, target: Target, script: Script, prompt: Prompt) -> float:
+    """The longest wait between another stream's tokens, while the large call is served."""
     probe, dialect = Response(), RUN if target.dialect is RUN else CHAT
     lab.hold_file.touch()
     with Connection(target.url) as probing, Connection(target.url) as connection:
@@ -77,9 +78,7 @@ async def _stall_ms(lab: Lab, target: Target, script: Script, prompt: Prompt) ->
         lab.hold_file.unlink()
         target.check(*await following, dialect)
     target.check(*sent)
-    return max(
-        0, 1000 * max(later - earlier for earlier, later in itertools.pairwise(times)) - _PROBE_PACE_MS
-    )
+    return longest_gap_ms(times)
 
 
 async def _measure(lab: Lab, target: Target, script: Script, prompt: Prompt, runs: int) -> Figures:
@@ -91,8 +90,8 @@ async def _measure(lab: Lab, target: Target, script: Script, prompt: Prompt, run
         for _ in range(runs):
             await target.call(connection, script, prompt)
     cpu_ms = per(grown(cpu_before, machine.cpu_seconds(target.pid)), runs, 1000)
-    stall_ms = statistics.median([await _stall_ms(lab, target, script, prompt) for _ in range(runs)])
-    return {"cpu_ms": cpu_ms, "peak_added_memory_mb": per(added_bytes, 1e6), "stall_ms": stall_ms}
+    gap_ms = statistics.median([await _gap_ms(lab, target, script, prompt) for _ in range(runs)])
+    return {"cpu_ms": cpu_ms, "peak_added_memory_mb": per(added_bytes, 1e6), "longest_gap_ms": gap_ms}
 
 
 async def _turn_start_ms(target: Target, session_id: str | None, turns: int) -> float:

@@ -43,7 +43,7 @@ class Target:
         dialect: Dialect | None = None,
     ) -> tuple[Script, Response]:
         turn, dialect = next(self._turns), dialect or self.dialect
-        script = script._replace(variant=turn % VARIANTS)
+        script = script._replace(variant=script.variant or turn % VARIANTS)
         prompt = prompt or Prompt("Tell me about rivers. ")
         max_tokens = prompt.max_tokens if script.tokens == HELD else script.tokens
         body = encode(
