@@ -166,16 +166,26 @@ async def test_it_mounts_under_a_prefix_with_the_hosts_login(gate, config):
     assert rows(config) == [("finished", 70, "ada")]
 
 
-def test_an_app_serves_again_on_a_new_loop_after_the_old_one_was_just_closed(config):
-    app = weirgate.create_app(config, upstreams={"mine": shout})
+TWO_LOOPS = """
+import asyncio, httpx, weirgate
 
-    async def status():
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://app") as http:
-            return (await http.get("/v1/balance", headers={"authorization": "Bearer unknown"})).status_code
+app = weirgate.create_app({})
 
-    with closing(asyncio.new_event_loop()) as loop:
-        assert loop.run_until_complete(status()) == 401
-    assert asyncio.run(status()) == 401
+async def print_status():
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://app") as http:
+        print((await http.get("/v1/balance", headers={"authorization": "Bearer unknown"})).status_code)
+
+loop = asyncio.new_event_loop()
+loop.run_until_complete(print_status())
+loop.close()
+asyncio.run(print_status())
+"""
+
+
+def test_an_app_serves_again_on_a_new_loop_after_the_old_one_was_just_closed(tmp_path):
+    # In a process of its own, since the closed loop leaves its tasks behind.
+    done = subprocess.run([sys.executable, "-c", TWO_LOOPS], cwd=tmp_path, capture_output=True, timeout=60)
+    assert done.stdout.split() == [b"401", b"401"]
 
 
 def test_the_example_runs(tmp_path):
