@@ -59,6 +59,11 @@ class GateError(Exception):
         self.retried = False
         """Other upstreams were tried before this one failed."""
 
+    @property
+    def message_and_next(self) -> str:
+        """For formats that have room for only one text."""
+        return f"{self.message} {self.next}" if self.next else self.message
+
 
 class UpstreamError(GateError):
     """An upstream's failure. Unless it blames the request, the route's next entry may be tried."""

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from .caller import Caller, Origin
-from .days import first_of_month
+from .days import SECONDS_PER_DAY, first_of_month
 from .errors import GateError, suspended
 from .money import format_usd, to_micro
 from .pricing import Rates
@@ -271,7 +271,7 @@ def admit(org: OrgAccount, key: KeyAccount | None, ask: Ask, limits: Limits, own
                 "Too many of today's calls were abandoned or failed their checks, and so went uncharged.",
                 reason="absorbed",
                 next="Try again after midnight UTC.",
-                retry_after_seconds=(org.day + 1) * 86_400 - now_ms // 1000,
+                retry_after_seconds=(org.day + 1) * SECONDS_PER_DAY - now_ms // 1000,
             )
     origin = ask.origin
     hold = Hold(

@@ -37,7 +37,7 @@ def explain(error: BaseException, run_id: str) -> GateError:
 
 
 def error_fields(error: GateError, request_id: str) -> Json:
-    text = f"{error.message} {error.next}" if error.next else error.message
+    text = error.message_and_next
     # An agent's user has no say over the output limit, which is what `next` suggests lowering.
     if error.code == "spend_cap_reached":
         text = f"Out of credit: {error.message}"

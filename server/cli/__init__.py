@@ -18,7 +18,7 @@ class _Commands(click.Group):
         except StorageError as error:
             raise click.ClickException(f"the database can't be used: {error.cause}") from None
         except GateError as error:
-            raise click.ClickException(f"{error.message} {error.next or ''}".strip()) from None
+            raise click.ClickException(error.message_and_next) from None
         except ConfigError as error:
             raise click.ClickException(str(error)) from None
 

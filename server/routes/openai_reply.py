@@ -41,10 +41,9 @@ class OpenAIErrors(ErrorStyle):
     kind = OpenAIErrorReply
 
     def _error(self, error: GateError, request_id: str) -> OpenAIErrorReply:
-        message = f"{error.message} {error.next}" if error.next else error.message
         return OpenAIErrorReply(
             OpenAIError(
-                message.replace("maxTokens", "max_tokens"),
+                error.message_and_next.replace("maxTokens", "max_tokens"),
                 _ERROR_TYPES.get(error.code, "server_error"),
                 None,
                 error.code,
